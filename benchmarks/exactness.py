@@ -40,7 +40,13 @@ def black_in_parts(space, edits, seed=0, black="black", largest=30_000):
         path = space.root / folder / name
         argv = (program, "--quiet", "--stdin-filename", str(path), "-")
         job = Job(
-            presets.tools()["black"], argv, space.root, space.env, path, text.encode(), time.monotonic() + 120
+            presets.load().tools["black"],
+            argv,
+            space.root,
+            space.env,
+            path,
+            text.encode(),
+            time.monotonic() + 120,
         )
         result = pool.run_warm(job)
         assert result and (result.status, result.stderr) == (0, b""), result

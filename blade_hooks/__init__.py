@@ -1,3 +1,1 @@
-__version__ = "0.1.0"
-
-TOPICS = ("hooks", "config", "server")  # of the trace
+__version__ = "0.1.1"

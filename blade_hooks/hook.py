@@ -2,40 +2,20 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from blade_hooks import TOPICS, hosts
+from blade_hooks import debug, hosts
 from blade_hooks.engine import dispatch
 from blade_hooks.engine.context import Context
+from blade_hooks.engine.session import Session
 from blade_hooks.errors import Problem
-from blade_hooks.model import Ending, Event, Outcome
-from blade_hooks.system import limits, log, text
-
-
-def option(args: Sequence[str], name: str) -> str | None:
-    """The value of a flag; "" if it has none. Unknown arguments are passed over: a hook must not fail."""
-    for index, word in enumerate(args):
-        if word.startswith(f"{name}="):
-            return word.partition("=")[2]
-        if word == name:
-            value = "".join(args[index + 1 : index + 2])
-            return "" if value.startswith("-") else value
-    return None
-
-
-def topics(*filters: str | bool | None) -> set[str]:
-    """What filters such as `hooks,config` or `!server` ask for."""
-    wanted: set[str] = set()
-    for one in filters:
-        if one not in (None, False, "0", "false"):
-            words = {word.strip().lower() for word in str(one).split(",")} - {"", "1", "true", "*"}
-            named = {word for word in words if not word.startswith("!")}
-            wanted |= (named or set(TOPICS)) - {word[1:] for word in words - named}
-    return wanted
+from blade_hooks.model import Ending, Outcome
+from blade_hooks.system import limits, text
 
 
 def new_context(env: Mapping[str, str]) -> Context:
@@ -43,9 +23,10 @@ def new_context(env: Mapping[str, str]) -> Context:
 
 
 def respond(args: Sequence[str], cwd: str, payload: bytes, context: Context) -> tuple[str, str]:
-    """The text for stdout and for stderr."""
-    named = option(args, "--host")
-    context.via = named or ""
+    """The text for stdout and for stderr. Unknown arguments are passed over: a hook must not fail."""
+    wanted, args = debug.take_flag(args)
+    context.topics |= debug.topics(wanted)
+    context.via = named = "".join(re.findall(r"--host[= ](\w+)", " ".join(args))[:1])
     host, event, outcome = hosts.identify({}, named), None, Outcome()
     try:
         if named and named not in hosts.HOSTS:
@@ -55,59 +36,35 @@ def respond(args: Sequence[str], cwd: str, payload: bytes, context: Context) -> 
         event = host.parse(document, context.env, Path(cwd or "/"))
         outcome = dispatch.handle(event, context) if event else outcome
     except Exception as error:
-        reason = str(error) if isinstance(error, Problem) else describe_bug(error)
+        reason = str(error) if isinstance(error, Problem) else _describe_bug(error)
         context.entries.append({"host": host.name, "outcome": Ending.ERROR, "reason": reason})
         outcome = Outcome(for_user=f"blade-hooks: {text.one_line(reason)}")
-    trace, unlogged = finish(context, option(args, "--debug"))
+    trace, unlogged = context.write_log()
     if unlogged:
         trace += f"blade-hooks: {unlogged}\n"
-        if not event or dispatch.session_of(event).first_time(unlogged):
+        if not event or Session(event).first_time(unlogged):
             outcome = outcome._replace(for_user=f"{outcome.for_user}\nblade-hooks: {unlogged}".strip())
     if not event:  # nothing to answer to, in a dialect that we cannot know
         return "", trace + (outcome.for_user and f"{outcome.for_user}\n")
-    return _reply(host, event, outcome), trace
-
-
-def _reply(host: hosts.Host, event: Event, outcome: Outcome) -> str:
-    reply = host.reply(event, outcome)
-    return f"{reply.rstrip()}\n" if reply else ""
-
-
-def finish(context: Context, debug: str | None) -> tuple[str, str]:
-    """Write the log. Gives the trace for stderr, and what kept the log from being written."""
-    shown = topics(debug, context.env.get("BLADE_HOOKS_DEBUG") or None, context.debug or None)
-    unlogged = ""
-    try:
-        logged = set(TOPICS) if log.watched() else shown
-        traced = [{"topic": topic, "trace": message} for topic, message in context.traced if topic in logged]
-        if traced or context.entries:
-            log.append([*traced, *context.entries])
-    except (Problem, OSError) as problem:
-        unlogged = text.one_line(str(problem))
-    lines = (f"[{topic}] {text.one_line(message)}\n" for topic, message in context.traced if topic in shown)
-    return "".join(lines), unlogged
+    return host.reply(event, outcome), trace
 
 
 def _decode(payload: bytes) -> dict[str, Any]:
     if len(payload) > limits.PAYLOAD:
-        raise Problem(
-            f"the agent's payload is over the limit of {limits.describe(limits.PAYLOAD)}, so no rule ran."
-        )
+        limit = limits.describe(limits.PAYLOAD)
+        raise Problem(f"the agent's payload is over the limit of {limit}, so no rule ran.")
     try:
-        document = json.loads(payload.decode("utf-8-sig", "surrogateescape"))
-    except (ValueError, RecursionError) as error:
-        cause = (
-            f"{error.msg} at character {error.pos}" if isinstance(error, json.JSONDecodeError) else "too deep"
-        )
-        raise Problem(
-            f"the payload on stdin is not JSON ({cause}). `hook` is for agents; try: blade-hooks run"
-        ) from None
-    if not isinstance(document, dict):
-        raise Problem("the payload on stdin is not a JSON object. `hook` is for agents; try: blade-hooks run")
-    return document
+        if isinstance(document := json.loads(payload.decode("utf-8-sig", "surrogateescape")), dict):
+            return document
+        cause = "a JSON object"
+    except json.JSONDecodeError as error:
+        cause = f"JSON ({error.msg} at character {error.pos})"
+    except (ValueError, RecursionError):
+        cause = "JSON (too deep)"
+    raise Problem(f"the payload on stdin is not {cause}. `hook` is for agents; try: blade-hooks run")
 
 
-def describe_bug(error: BaseException) -> str:
+def _describe_bug(error: BaseException) -> str:
     """Where it happened, but not its message, which may quote the payload."""
     import traceback
 

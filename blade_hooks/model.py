@@ -60,6 +60,7 @@ class Event(NamedTuple):
     failed: bool = False  # the tool call did not succeed
     origin: Path | None = None  # the folder the agent was started in, if it says
     user_hears: bool = True  # a message for the user would reach them from this event
+    by_hand: bool = False  # `blade-hooks run` made it up: it has no turn and no model
     raw: Mapping[str, Any] = {}  # the payload, which commands get on stdin
 
 

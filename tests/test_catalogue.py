@@ -3,16 +3,19 @@
 `python -m tests.test_catalogue` rewrites the table in docs/presets.md.
 """
 
+import json
 import os
 import re
+import select
 import shlex
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 
-from blade_hooks.config import presets
-from blade_hooks.engine import calls, ignore
+from blade_hooks.config import calls, presets
+from blade_hooks.engine import ignore
 from tests.space import NODE_MODULES, ROOT
 
 DOCS = ROOT / "docs/presets.md"
@@ -24,7 +27,9 @@ OFFLINE = {
     "GOPROXY": "off",
     "RUSTUP_AUTO_INSTALL": "0",
 }
-TOOLS = {name: tool for name, tool in presets.tools().items() if (presets.BUILT_IN / f"{name}.toml").exists()}
+TOOLS = {
+    name: tool for name, tool in presets.load().tools.items() if (presets.BUILT_IN / f"{name}.toml").exists()
+}
 QUICK = {"black", "isort", "ruff", "prettier", "eslint", "gofmt"}
 # These read any text, so a syntax error does not stop them.
 LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
@@ -175,6 +180,36 @@ def test_the_projects_excludes_hold(space, name):
     assert [space.read(file) for file in files] == [sample.messy, sample.tidy]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("yapf", {"pyproject.toml": '[tool.yapfignore]\nignore_patterns = ["sample.*"]\n'}),
+        ("rustfmt", {"rustfmt.toml": 'ignore = ["/"]\n'}),
+    ],
+)
+def test_the_other_ways_to_exclude_hold(space, name, config):
+    sample = set_up(space, name)
+    put(space, config)
+    space.write(sample.name, sample.messy)
+    assert (space.read(sample.name), space.outcomes()[-1]) == (sample.messy, "skipped")
+
+
+@pytest.mark.slow
+def test_dprint_downloads_no_plugin(space):
+    sample = set_up(space, "dprint")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        space.put("dprint.json", {"plugins": [f"http://127.0.0.1:{server.getsockname()[1]}/json.wasm"]})
+        assert "dprint" in space.write(sample.name, sample.messy).user
+        assert not select.select([server], [], [], 0)[0]
+
+
+def test_a_tool_that_cannot_spare_unused_imports_runs_only_when_the_turn_ends(space):
+    space.cli("init", "--preset", "pint")
+    (rule,) = json.loads(space.read(".blade-hooks/settings.json"))["hooks"]["PostToolUse"]["Write|Edit"]
+    assert rule["when"] == "stop"
+
+
 @pytest.mark.parametrize("name", cases(STYLES))
 def test_a_packages_own_config_applies(space, name):
     sample, (config, styled) = set_up(space, name), STYLES[name]
@@ -232,13 +267,13 @@ def test_the_data_file_is_sound(name):
     assert tool.run_from in ("root", "config", "file")
     for command in tool.commands:
         argv = tuple(word.replace("{file_path}", str(DOCS)) for word in shlex.split(command.run))
-        assert calls.recognise(argv, presets.Tools(TOOLS), DOCS, ROOT).command == command
+        assert calls.recognise(argv, presets.Catalogue(TOOLS), DOCS, ROOT).command == command
         for expression in (command.finding, command.syntax_error):
             assert {"line", "message"} <= re.compile(expression).groupindex.keys()
 
 
 def test_every_data_file_loads():
-    assert {path.stem for path in presets.BUILT_IN.glob("*.toml")} <= presets.catalogue().keys()
+    assert {path.stem for path in presets.BUILT_IN.glob("*.toml")} <= presets.load().presets.keys()
     assert len(TOOLS) >= 40
 
 

@@ -16,7 +16,7 @@ LEVELS = [
     "config",
     "shell",
     "system",
-    "model errors __init__",
+    "model errors debug __init__",
 ]
 SOURCES = {
     path.relative_to(ROOT / "blade_hooks"): path.read_text() for path in (ROOT / "blade_hooks").rglob("*.py")
@@ -61,7 +61,7 @@ def test_one_place_starts_processes_and_one_prints():
         }
 
     assert users(r"import subprocess|posix\.fork") == {"system/process.py", "server/client.py"}
-    assert users(r"(?m)^\s*print\(") == {"cli/terminal.py", "__main__.py"}
+    assert users(r"(?m)^\s*print\(|stream\.buffer") == {"cli/terminal.py", "__main__.py"}
 
 
 def test_the_client_reads_one_byte_past_the_payload_limit():

@@ -1,4 +1,4 @@
-"""trust, enable and disable."""
+"""trust, enable and disable, and the approval that init gives."""
 
 import json
 import sys
@@ -6,10 +6,13 @@ import sys
 import click
 
 from blade_hooks.cli import terminal, workspace
-from blade_hooks.cli.terminal import BOLD, DIM, GOOD, WARN, Styled
+from blade_hooks.cli.terminal import DIM, GOOD, WARN, Styled, bold, dim
 from blade_hooks.config import edits, jsonfile, layers, project, schema, trust
-from blade_hooks.config.layers import LOCAL, USER, Rule
+from blade_hooks.config.edits import Document
+from blade_hooks.config.layers import LOCAL, PROJECT, USER, Rule
+from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
+from blade_hooks.model import Phase
 from blade_hooks.server import launcher
 from blade_hooks.system import paths
 
@@ -21,7 +24,7 @@ def approve() -> int:
     if problems := [problem for layer in found.layers for problem in layer.problems]:
         raise Problem(f"nothing was approved. {problems[0]}")
     own = [rule for rule in found.rules if rule.layer != USER]
-    terminal.say(Styled(f"Rules in {paths.shown(found.root)}", BOLD), "" if own else ": none")
+    terminal.say(bold(f"Rules in {paths.shown(found.root)}"), "" if own else ": none")
     shown: dict[tuple[str, str], list[Rule]] = {}
     for rule in own:
         shown.setdefault((rule.phase, repr(rule.fields)), []).append(rule)
@@ -48,10 +51,24 @@ def _show(alike: list[Rule], mark: str) -> None:
     rule = alike[0]
     tools = "|".join(schema.key_in(dict.fromkeys(schema.TOOLS), one.tool) for one in alike)
     rest = ", ".join(f"{key}: {json.dumps(value)}" for key, value in rule.fields.items() if key != "run")
-    terminal.say(
-        Styled(f"{mark:>5} ", WARN), f"{rule.phase} {tools}", Styled(f"  ({rule.layer}) {rest}", DIM)
-    )
+    terminal.say(Styled(f"{mark:>5} ", WARN), f"{rule.phase} {tools}", dim(f"  ({rule.layer}) {rest}"))
     terminal.block(rule.run, " " * 8, terminal.NOTE)
+
+
+def approve_written(before: Project, added: list[Document]) -> None:
+    """Only what init wrote. Rules that were there, and so the project's own programs, wait for `trust`."""
+    made = (layers.make_rule(Phase.POST, tool, PROJECT, rule) for rule in added for tool in ("write", "edit"))
+    ours = [rule.identity for rule in made if rule.identity not in before.unapproved]
+    old = trust.own(before.root)
+    shipped = before.unapproved or (not old.rules and any(layer.rules for layer in before.layers[1:]))
+    rules, on = tuple(dict.fromkeys([*old.rules, *ours])), project.enabled(layers.of_project(before.root))
+    trust.save(old._replace(rules=rules, tools=old.tools or not shipped, on=bool(on)))
+    if before.unapproved:
+        terminal.item(
+            WARN, "approval", "Rules that init did not write wait for your review: blade-hooks trust"
+        )
+    elif not old.tools and not shipped:
+        terminal.item(GOOD, "approved", "these rules, and this project's own formatters and their configs")
 
 
 def revoke() -> int:
@@ -70,12 +87,8 @@ def disable(user: bool) -> None:
     jsonfile.save(path, document | {schema.key_in(document, "disableAllHooks"): True})
     if root:
         trust.save(trust.own(root)._replace(off=True))
-    terminal.item(
-        GOOD,
-        "off",
-        paths.shown(path, root),
-        Styled(f"  Undo with: blade-hooks enable{' --user' * user}", DIM),
-    )
+    undo = dim(f"  Undo with: blade-hooks enable{' --user' * user}")
+    terminal.item(GOOD, "off", paths.shown(path, root), undo)
 
 
 def enable(user: bool) -> int:

@@ -2,24 +2,28 @@
 
 import os
 import re
-import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 from blade_hooks import hook
 from blade_hooks.cli import logs, shells, terminal, workspace
 from blade_hooks.cli.terminal import BAD, DIM, GOOD
+from blade_hooks.config import calls
+from blade_hooks.config.calls import Call
 from blade_hooks.config.project import Project
-from blade_hooks.engine import calls, locate, plan
-from blade_hooks.engine.calls import Call
+from blade_hooks.engine import locate
+from blade_hooks.engine.launch import Toolset, Unavailable
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
 from blade_hooks.model import FAILURES, Ending
 from blade_hooks.server import control, launcher
 from blade_hooks.shell import bash, template
 from blade_hooks.system import git, log, paths, process
+from blade_hooks.system.process import Result
 
 Check = tuple[str, str, str]  # mark, label, what was found (with the fix, if it is BAD)
 
@@ -50,27 +54,19 @@ def _settings(found: Project) -> Iterator[Check]:
 
 
 def _agents(found: Project) -> Iterator[Check]:
-    registered = {host.name: path for host in HOSTS.values() if (path := host.serves(found.root))}
+    root, served = found.root, False
     for host in HOSTS.values():
-        fix = f"blade-hooks init --host {host.name}"
-        if host.name in registered:
-            where = paths.shown(registered[host.name], found.root)
-            yield (
-                GOOD,
-                "agent",
-                f"{host.title}: {where}" + (f". If you have not yet: {host.steps}" if host.steps else ""),
-            )
-        elif host.found(found.root):
+        if path := host.serves(root):
+            served, steps = True, host.steps and f". If you have not yet: {host.steps}"
+            yield GOOD, "agent", f"{host.title}: {paths.shown(path, root)}{steps}"
+        elif host.found(root):
             # An agent that is merely installed is no fault, as long as another is set up.
-            in_use = paths.exists(found.root / host.file) and paths.inside(
-                host.settings_file(found.root), found.root
-            )
-            yield (
-                BAD if in_use else DIM,
-                "agent",
-                f"{host.title} does not call us, or has hooks off. Register: {fix}",
-            )
-    if not registered:
+            in_use = paths.exists(root / host.file) and paths.inside(host.settings_file(root), root)
+            said = f"does not call us. Register: blade-hooks init --host {host.name}"
+            if switch := host.switched_off(root):
+                said = f"has its hooks switched off in {paths.shown(switch, root)}. Switch them on there."
+            yield BAD if in_use else DIM, "agent", f"{host.title} {said}"
+    if not served:
         yield BAD, "agent", "No agent calls blade-hooks here. Register: blade-hooks init --host AGENT"
     if not launcher.is_current():
         usable = os.access(launcher.path(), os.X_OK)
@@ -80,90 +76,62 @@ def _agents(found: Project) -> Iterator[Check]:
 
 def _tools(found: Project) -> Iterator[Check]:
     env = hook.new_context(os.environ).tool_env
-    known: dict[str, Call] = {}
-    others: dict[str, None] = {}
-    for rule in (rule for rule in found.rules if rule.identity not in found.unapproved):
-        for words in (*rule.template.chain, *rule.template.calls):
-            argv = template.fill(words, {"file_path": calls.FILE, "cwd": str(found.root)})
-            if call := calls.recognise(argv, found.tools, None, found.root):
-                known.setdefault(call.tool.name, call)
-            elif words in rule.template.chain:
-                others[argv[0]] = None
-    listing = git.listing(found.root, env) if known else []
-    for call in known.values():
-        yield _tool(call, found, listing, env)
-    for name in others:
-        where = str(found.root / name) if "/" in name else locate.program(name, found.root, found, env)
-        if where and os.access(where, os.X_OK):
+    compiled = [rule.template for rule in found.rules if rule.identity not in found.unapproved]
+    made = [call for one in compiled for call in calls.in_template(one, found.catalogue, str(found.root))]
+    listing = git.listing(found.root, env) if made else []
+    with ThreadPoolExecutor() as threads:  # each tool is started, for its version
+        yield from threads.map(
+            partial(_tool, found, listing, env), {one.tool.name: one for one in made}.values()
+        )
+    argvs = (template.fill(words, {"cwd": str(found.root)}) for one in compiled for words in one.chain)
+    others = (argv[0] for argv in argvs if not calls.recognise(argv, found.catalogue, None, found.root))
+    for name in dict.fromkeys(others):
+        if (where := locate.program(name, found.root, found, env)) and os.access(where, os.X_OK):
             yield GOOD, "tool", f"{name}: {paths.shown(Path(where), found.root)}"
         else:
             yield BAD, "tool", f"{name} not found, or not executable. Install it, or correct the rule."
 
 
-def _tool(call: Call, found: Project, listing: list[str], env: dict[str, str]) -> Check:
+def _tool(found: Project, listing: list[str], env: dict[str, str], call: Call) -> Check:
     """A tool may be installed for one package only, so look from the root, then from each of its configs."""
     tool, first = call.tool, ""
     configs = {config.partition("#")[0] for config in tool.configs}
-    for folder in dict.fromkeys(
-        [
-            found.root,
-            *[(found.root / name).parent for name in listing if os.path.basename(name) in configs][:50],
-        ]
-    ):
+    packages = [(found.root / name).parent for name in listing if os.path.basename(name) in configs]
+    for folder in dict.fromkeys([found.root, *packages[:50]]):
         try:
-            launch = plan.launch(call._replace(prefix=()), folder / tool.sample.name, found, [], env)
-        except Problem as problem:
-            first = first or str(problem).replace("{file}", "this project")
+            launch = Toolset(found).launch(call._replace(prefix=()), folder / tool.sample.name, env)
+        except Unavailable as problem:
+            first = first or problem.about("this project")
             continue
-        where, version = paths.shown(Path(launch.argv[0]), found.root), ""
-        if tool.version:
-            try:
-                result = process.run(
-                    [launch.argv[0], *tool.version],
-                    cwd=folder,
-                    env={**env, **tool.env},
-                    deadline=time.monotonic() + 20,
-                )
-            except OSError as error:
-                result = process.Result(126, stderr=str(error.strerror).encode())
-            if result.status:
-                return (
-                    BAD,
-                    "tool",
-                    f"{where} does not start ({result.output[-100:]}). Install it again: {tool.install}",
-                )
-            version = "".join(re.findall(r"\d+\.\d+[\w.]*", result.output)[:1])
-        return GOOD, "tool", f"{tool.name} {version}".strip() + f": {where}"
+        where = paths.shown(Path(launch.argv[0]), found.root)
+        said = process.ask([launch.argv[0], *tool.version], folder, launch.env) if tool.version else Result(0)
+        if said.status:
+            return (
+                BAD,
+                "tool",
+                f"{where} does not start ({said.output[-100:]}). Install it again: {tool.install}",
+            )
+        version = re.findall(r"\d+\.\d+[\w.]*", said.output)[:1]
+        return GOOD, "tool", f"{' '.join([tool.name, *version])}: {where}"
     return BAD, "tool", first
 
 
 def _machine(found: Project) -> Iterator[Check]:
     try:
-        program = bash.find(os.environ)
-        argv = [program, "--norc", "-p", "-c", "echo $BASH_VERSION"]
-        version = process.run(argv, cwd=Path("/"), env={}, deadline=time.monotonic() + 5).output
-        yield (
-            GOOD,
-            "shell",
-            f"templates run in bash {version.partition('(')[0]}; yours is {shells.current() or 'unknown'}",
-        )
+        argv = [bash.find(os.environ), "--norc", "-p", "-c", "echo $BASH_VERSION"]
+        version = process.ask(argv, Path("/"), {}).output.partition("(")[0]
+        yield GOOD, "shell", f"templates run in bash {version}; yours is {shells.current() or 'unknown'}"
     except Problem as problem:
         yield BAD, "shell", str(problem)
-    servers = control.ask("status")
+    servers, stop = control.ask("status"), "blade-hooks server stop"
     if any(server.get("wedged") for server in servers):
-        yield BAD, "server", "It does not answer. End it: blade-hooks server stop"
+        yield BAD, "server", f"It does not answer. End it: {stop}"
     elif any(server["deaths"] > 2 for server in servers):
-        yield (
-            BAD,
-            "server",
-            "Its workers keep dying, so tools run cold. Start afresh: blade-hooks server stop",
-        )
+        yield BAD, "server", f"Its workers keep dying, so tools run cold. Start afresh: {stop}"
+    elif servers:
+        yield GOOD, "server", f"running, pid {servers[0]['pid']}"
     else:
-        yield (
-            (GOOD, "server", f"running, pid {servers[0]['pid']}")
-            if servers
-            else (DIM, "server", "starts with the next hook")
-        )
+        yield DIM, "server", "starts with the next hook"
     try:
         log.append([])
     except Problem as problem:
@@ -181,8 +149,7 @@ def _failures(found: Project) -> Iterator[Check]:
         ours = entry.get("project") == str(found.root) and entry.get("rule") in pending
         if ours and entry["outcome"] != Ending.SKIPPED:
             pending.remove(entry["rule"])
-            if entry["outcome"] in FAILURES and not re.search(
-                "syntax error|Install it:", entry.get("reason", "")
-            ):
+            explained = re.search("syntax error|Install it:", entry.get("reason", ""))
+            if entry["outcome"] in FAILURES and not explained:
                 fix = "See: blade-hooks log --failed. Try again: blade-hooks run FILE"
                 yield BAD, "last run", f"{logs.failure(entry).rstrip('.')}. {fix}"

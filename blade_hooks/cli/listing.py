@@ -3,7 +3,7 @@
 import json
 
 from blade_hooks.cli import terminal
-from blade_hooks.cli.terminal import BAD, BOLD, DIM, NOTE, WARN, Styled
+from blade_hooks.cli.terminal import BAD, NOTE, WARN, Styled, bold, dim
 from blade_hooks.config import presets
 from blade_hooks.server import control
 
@@ -11,35 +11,23 @@ from blade_hooks.server import control
 def list_presets(as_json: bool) -> None:
     catalogue = presets.load()
     for problem in catalogue.problems:
-        terminal.say(Styled("blade-hooks: ", BAD), problem, error=True)
-    bundles = [preset for preset in catalogue.presets.values() if isinstance(preset, presets.Bundle)]
+        terminal.complain(problem)
     if as_json:
-        rows = [
-            {
-                "name": tool.name,
-                "summary": tool.summary,
-                "files": tool.files,
-                "templates": [command.run for command in tool.commands],
-                "presets": [tool.name, *(bundle.name for bundle in bundles if tool.name in bundle.tools)],
-                "install": tool.install,
-                "tested": tool.tested,
-            }
-            for tool in catalogue.tools.values()
-        ]
-        terminal.verbatim(json.dumps(rows, indent=2))
+        terminal.verbatim(
+            json.dumps([_described(tool, catalogue) for tool in catalogue.tools.values()], indent=2)
+        )
         return
     width = max(map(len, catalogue.presets)) + 2
     for name, preset in sorted(catalogue.presets.items()):
-        tools = (
-            [preset]
-            if isinstance(preset, presets.Tool)
-            else [catalogue.tools[n] for n in preset.tools if n in catalogue.tools]
-        )
-        templates = " && ".join(command.run for tool in tools for command in tool.commands)
-        mark = "" if all(tool.tested for tool in tools) else "  (untested)"
-        terminal.say(
-            Styled(name.ljust(width), BOLD), preset.summary, "  ", Styled(templates, NOTE), Styled(mark, WARN)
-        )
+        templates = Styled(" && ".join(catalogue.templates(name)), NOTE)
+        mark = "" if all(tool.tested for tool in catalogue.members(name)) else "  (untested)"
+        terminal.say(bold(name.ljust(width)), preset.summary, "  ", templates, Styled(mark, WARN))
+
+
+def _described(tool: presets.Tool, catalogue: presets.Catalogue) -> dict[str, object]:
+    bundles = [name for name in catalogue.presets if name != tool.name and tool in catalogue.members(name)]
+    fields = {key: getattr(tool, key) for key in ("name", "summary", "files", "install", "tested")}
+    return fields | {"templates": catalogue.templates(tool.name), "presets": [tool.name, *bundles]}
 
 
 def server_status(as_json: bool) -> None:
@@ -55,7 +43,5 @@ def server_status(as_json: bool) -> None:
         terminal.say("Server {version} is running: pid {pid}, up {seconds} s, {calls} calls".format(**server))
         for worker in server["workers"]:
             said = f"pid {worker['pid']}, {worker['jobs']} jobs, {worker['kib'] // 1024} MiB"
-            terminal.say(
-                f"  {' and '.join(worker['tools']) or 'starting'}: {said}",
-                Styled(f"  {worker['interpreter']}", DIM),
-            )
+            tools = " and ".join(worker["tools"]) or "starting"
+            terminal.say(f"  {tools}: {said}", dim(f"  {worker['interpreter']}"))

@@ -13,20 +13,15 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from blade_hooks import debug
 from blade_hooks.cli import terminal
-from blade_hooks.cli.terminal import BAD, BOLD, DIM, GOOD, NOTE, WARN, Styled
+from blade_hooks.cli.terminal import BAD, DIM, GOOD, NOTE, WARN, Styled, bold, dim
 from blade_hooks.model import FAILURES, Ending
 from blade_hooks.system import log, paths, text
 from blade_hooks.system.log import Entry
 
 FILE_WIDTH = 36
-_STYLES = {
-    Ending.CHANGED: GOOD,
-    Ending.OK: "",
-    Ending.SKIPPED: DIM,
-    Ending.FINDINGS: WARN,
-    Ending.DENIED: WARN,
-}
+_STYLES = {Ending.CHANGED: GOOD, Ending.OK: "", Ending.SKIPPED: DIM} | dict.fromkeys(FAILURES, BAD)
 
 
 class Filter(NamedTuple):
@@ -39,18 +34,15 @@ class Filter(NamedTuple):
         if "trace" in entry:
             return not any(self)
         outcome, file = entry.get("outcome"), str(entry.get("file", ""))
-        programs = re.findall(
-            r"[\w.-]+", f"{entry.get('tool')} {entry.get('agent_tool')} {entry.get('rule')}".lower()
+        called = f"{entry.get('tool')} {entry.get('agent_tool')} {entry.get('rule')}".lower()
+        named = (
+            not self.file or self.file.removeprefix("./") in file or fnmatch.fnmatch(file, f"*/{self.file}")
         )
         return (
-            (not self.failed or outcome in (*FAILURES, Ending.FINDINGS))
+            named
+            and (not self.failed or outcome in (*FAILURES, Ending.FINDINGS))
             and (not self.outcome or outcome == self.outcome)
-            and (not self.tool or self.tool.lower() in programs)
-            and (
-                not self.file
-                or self.file.removeprefix("./") in file
-                or fnmatch.fnmatch(file, f"*/{self.file}")
-            )
+            and (not self.tool or self.tool.lower() in re.findall(r"[\w.-]+", called))
         )
 
 
@@ -67,20 +59,20 @@ def failure(entry: Entry) -> str:
 def line(entry: Entry, with_agent: bool = True) -> None:
     lead = []
     with contextlib.suppress(ValueError, KeyError):
-        lead = [Styled(datetime.fromisoformat(entry["time"]).astimezone().strftime("%m-%d %H:%M:%S  "), DIM)]
+        lead = [dim(datetime.fromisoformat(entry["time"]).astimezone().strftime("%m-%d %H:%M:%S  "))]
     if "trace" in entry:
-        terminal.say(*lead, Styled(f"[{entry.get('topic')}] {entry['trace']}", DIM))
+        terminal.say(*lead, dim(f"[{entry.get('topic')}] {entry['trace']}"))
         return
     outcome, file = entry.get("outcome", ""), text.one_line(_file(entry))
     took = f"{entry['duration_ms']:6.0f} ms" if "duration_ms" in entry else " " * 9
     terminal.say(
         *lead,
-        Styled(f"{outcome:<8}", _STYLES.get(outcome, BAD)),
+        Styled(f"{outcome:<8}", _STYLES.get(outcome, WARN)),
         f" {took}  ",
         f"{entry.get('host', ''):<8} {entry.get('tool', ''):<6} " if with_agent else "",
         f"{file if len(file) <= FILE_WIDTH else '…' + file[1 - FILE_WIDTH :]:<{FILE_WIDTH}} ",
         Styled(str(entry.get("rule", "")), NOTE),
-        Styled(f"  {entry.get('reason', '')}", DIM),
+        dim(f"  {entry.get('reason', '')}"),
     )
 
 
@@ -102,20 +94,23 @@ def show(wanted: Filter, count: int | None, as_json: bool, follow: bool) -> None
         with contextlib.suppress(KeyboardInterrupt):
             _print(filter(wanted.passes, live), as_json, with_output=False)
     elif not entries and not as_json and count != 0:
-        terminal.say(
-            "Nothing in the log matches."
-            if any(wanted)
-            else "The log is empty. To see why: blade-hooks doctor"
-        )
+        empty = "The log is empty. To see why: blade-hooks doctor"
+        terminal.say("Nothing in the log matches." if any(wanted) else empty)
 
 
-def watch(debug: str) -> None:
-    from blade_hooks import hook
-
-    topics, live = hook.topics(debug or "1"), log.follow(with_trace=True)
-    terminal.say(Styled("Watching every hook. Stop with Ctrl-C.", DIM), error=True)
+def watch(wanted: str) -> None:
+    topics, live = debug.topics(wanted), log.follow(with_trace=True)
+    terminal.say(dim("Watching every hook. Stop with Ctrl-C."), error=True)
     with contextlib.suppress(KeyboardInterrupt):
         _print((entry for entry in live if entry.get("topic", "hooks") in topics), False, False)
+
+
+class _Row(NamedTuple):
+    rule: str
+    runs: int
+    failures: int
+    median_ms: float
+    p95_ms: float
 
 
 def stats(wanted: Filter, as_json: bool) -> None:
@@ -127,24 +122,17 @@ def stats(wanted: Filter, as_json: bool) -> None:
     for rule, entries in sorted(by_rule.items(), key=lambda pair: -len(pair[1])):
         times = sorted(entry["duration_ms"] for entry in entries)
         failures = sum(entry["outcome"] in FAILURES for entry in entries)
-        rows.append(
-            (rule, len(times), failures, statistics.median(times), times[math.ceil(len(times) * 0.95) - 1])
-        )
+        p95 = times[math.ceil(len(times) * 0.95) - 1]
+        rows.append(_Row(rule, len(times), failures, statistics.median(times), p95))
     if as_json:
-        terminal.verbatim(
-            json.dumps(
-                [dict(zip(("rule", "runs", "failures", "median_ms", "p95_ms"), r, strict=True)) for r in rows]
-            )
-        )
+        terminal.verbatim(json.dumps([row._asdict() for row in rows]))
         return
-    terminal.say(Styled(f"{'runs':>6} {'failures':>8} {'median':>9} {'p95':>9}  {'':20}  rule", BOLD))
-    slowest = max([1, *(row[4] for row in rows)])
+    terminal.say(bold(f"{'runs':>6} {'failures':>8} {'median':>9} {'p95':>9}  {'':20}  rule"))
+    slowest = max([1, *(row.p95_ms for row in rows)])
     for rule, runs, failures, median, p95 in rows:
-        solid, whole = (terminal.bar(value / slowest).strip() for value in (median, p95))
-        terminal.say(
-            f"{runs:>6} ",
+        bar = terminal.bar(median / slowest).ljust(len(terminal.bar(p95 / slowest)), "░")
+        failed, took = (
             Styled(f"{failures:>8}", BAD if failures else DIM),
             f" {median:6.0f} ms {p95:6.0f} ms  ",
-            Styled((solid + "░" * (len(whole) - len(solid))).ljust(20), NOTE),
-            f"  {rule}",
         )
+        terminal.say(f"{runs:>6} ", failed, took, Styled(f"{bar:20}", NOTE), f"  {rule}")

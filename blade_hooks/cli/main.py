@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from blade_hooks import __version__
+from blade_hooks.debug import VARIABLE
 from blade_hooks.errors import Problem
 from blade_hooks.model import Ending
 
@@ -21,19 +22,16 @@ class _Commands(click.Group):
                 raise
             from blade_hooks.cli import terminal
 
-            said = (
-                f"cannot use {problem.filename or 'this folder'}: {problem.strerror}"
-                if isinstance(problem, OSError)
-                else problem
-            )
-            terminal.say(terminal.Styled("blade-hooks: ", terminal.BAD), str(said), error=True)
+            if isinstance(problem, OSError):
+                problem = Problem(f"cannot use {problem.filename or 'this folder'}: {problem.strerror}")
+            terminal.complain(problem)
             ctx.exit(1)
 
 
 def _presets(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     from blade_hooks.config import presets
 
-    return [name for name in presets.catalogue() if name.startswith(typed)]
+    return [name for name in presets.load().presets if name.startswith(typed)]
 
 
 def _hosts(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
@@ -57,9 +55,9 @@ def main(ctx: click.Context, debug: str | None) -> None:
 
     To set up a project: blade-hooks init
     """
-    if debug is not None:
-        os.environ["BLADE_HOOKS_DEBUG"] = debug or "1"
-    if ctx.invoked_subcommand is None and debug is not None:
+    if debug:
+        os.environ[VARIABLE] = debug
+    if ctx.invoked_subcommand is None and debug:
         from blade_hooks.cli import logs
 
         logs.watch(debug)
@@ -68,29 +66,15 @@ def main(ctx: click.Context, debug: str | None) -> None:
 
 
 @main.command()
-@click.option(
-    "--preset",
-    "presets",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=_presets,
-    help="Default: what the project uses.",
-)
-@click.option(
-    "--host",
-    "hosts",
-    multiple=True,
-    metavar="AGENT",
-    shell_complete=_hosts,
-    help="Default: every agent found.",
-)
+@click.option("--preset", multiple=True, metavar="NAME", shell_complete=_presets, help="Default: detected.")
+@click.option("--host", multiple=True, metavar="AGENT", shell_complete=_hosts, help="Default: all it finds.")
 @click.option("--user", is_flag=True, help="For all your projects, not only this one.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be written.")
-def init(presets: tuple[str, ...], hosts: tuple[str, ...], user: bool, dry_run: bool) -> None:
+def init(preset: tuple[str, ...], host: tuple[str, ...], user: bool, dry_run: bool) -> None:
     """Write the settings, register with the agents, and try it."""
     from blade_hooks.cli import init
 
-    sys.exit(init.init(presets, hosts, user, dry_run))
+    sys.exit(init.init(preset, host, user, dry_run))
 
 
 @main.command()
@@ -144,9 +128,7 @@ def disable(user: bool) -> None:
 @click.option("--tool", metavar="NAME", help="Only this agent tool (Write) or program (black).")
 @click.option("--file", metavar="PATTERN", help="Only files whose path holds this, or matches it.")
 @click.option("--outcome", type=click.Choice([one.value for one in Ending], case_sensitive=False))
-@click.option(
-    "--lines", "-n", type=click.IntRange(0), help="How many of the latest. Default: 50; all for --json."
-)
+@click.option("--lines", "-n", type=click.IntRange(0), help="The last N. Default: 50; all for --json.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 @click.option("--stats", is_flag=True, help="Runs, failures and times for each rule.")
 def log(follow: bool, lines: int | None, as_json: bool, stats: bool, **wanted: Any) -> None:
@@ -222,9 +204,7 @@ def completion(shell: str | None) -> None:
 
     kind = get_completion_class(shell or shells.current())
     if not kind:
-        raise Problem(
-            "cannot tell that your shell is bash, zsh or fish. Name it: blade-hooks completion bash"
-        )
+        raise Problem("your shell seems not to be bash, zsh or fish. Name it: blade-hooks completion bash")
     terminal.verbatim(kind(main, {}, "blade-hooks", "_BLADE_HOOKS_COMPLETE").source())
 
 

@@ -9,12 +9,10 @@ from pathlib import Path
 
 from blade_hooks import hook
 from blade_hooks.cli import logs, terminal
-from blade_hooks.cli.terminal import BOLD, WARN, Styled
+from blade_hooks.cli.terminal import WARN, bold
 from blade_hooks.config import project
-from blade_hooks.engine import dispatch, plan
+from blade_hooks.engine import dispatch, earlier, plan
 from blade_hooks.engine.context import Context, Job, run_cold
-from blade_hooks.engine.work import BY_HAND
-from blade_hooks.errors import Problem
 from blade_hooks.model import FAILURES, WRITE, Action, Ending, Event, Outcome, Phase
 from blade_hooks.server import client, control, launcher
 from blade_hooks.server.pool import Pool
@@ -39,27 +37,24 @@ def run(given: Sequence[Path]) -> int:
 
     def run_job(context: Context, job: Job) -> Result:
         """A running server's workers are warm already. Our own pay off from the second file."""
-        if not job.tool.worker or env.get("BLADE_HOOKS_SERVER") == "0":
+        if not job.tool.worker or env.get("BLADE_HOOKS_SERVER") in ("0", "false"):
             return run_cold(job)
-        return control.run_job(server, job) or (pool.run(job, context) if len(found) > 1 else run_cold(job))
+        own = partial(pool.run, trace=partial(context.trace, topic="server")) if len(found) > 1 else run_cold
+        return control.run_job(server, job) or own(job)
 
-    def work(path: Path) -> tuple[Context, Outcome]:
+    def work(path: Path) -> tuple[Path, Context, Outcome]:
         context = hook.new_context(env)
         context.run_job = partial(run_job, context)
-        values = {"file_path": str(path)}
-        try:
-            values["content"] = (files.read(path) or b"").decode(errors="surrogateescape")
-        except Problem:  # a rule that wants the file will say so
-            context.trace(f"{path} cannot be read")
-        raw = {"hook_event_name": Phase.POST.value, "tool_name": WRITE}
-        event = Event(BY_HAND, Phase.POST, cwd, tool=WRITE, actions=(Action(WRITE, values),), raw=raw)
-        return context, dispatch.handle(event, context)
+        values, raw = {"file_path": str(path)}, {"hook_event_name": Phase.POST.value, "tool_name": WRITE}
+        if (text := files.peek(path)) is not None:
+            values["content"] = earlier.decoded(text)
+        actions = (Action(WRITE, values),)
+        event = Event("run", Phase.POST, cwd, tool=WRITE, actions=actions, by_hand=True, raw=raw)
+        return path, context, dispatch.handle(event, context)
 
     threads = ThreadPoolExecutor(min(8, os.cpu_count() or 2))
     try:
-        for done, (path, (context, outcome)) in enumerate(
-            zip(found, threads.map(work, found), strict=True), 1
-        ):
+        for done, (path, context, outcome) in enumerate(threads.map(work, found), 1):
             terminal.progress(0, 0)
             _show(path, found[path], context, outcome, totals, heard)
             terminal.progress(done, len(found) if len(found) > 1 else 0)
@@ -69,14 +64,14 @@ def run(given: Sequence[Path]) -> int:
         pool.close()
     if named != list(found) or len(found) != 1:
         counts = ", ".join(f"{totals[ending]} {ending}" for ending in (*Ending, _NO_RULE) if totals[ending])
-        terminal.say(Styled(f"{len(found)} files", BOLD), counts and f": {counts}")
+        terminal.say(bold(f"{len(found)} files"), counts and f": {counts}")
     return int(any(totals[bad] for bad in (*FAILURES, Ending.FINDINGS, plan.UNAPPROVED)))
 
 
 def _show(
     path: Path, named: bool, context: Context, outcome: Outcome, totals: Counter[str], heard: set[str]
 ) -> None:
-    trace, unlogged = hook.finish(context, None)
+    trace, unlogged = context.write_log()
     terminal.block(trace + unlogged, "", error=True)
     endings = [entry["outcome"] for entry in context.entries]
     ranked = (*FAILURES, Ending.FINDINGS, Ending.CHANGED, Ending.OK, Ending.SKIPPED)
@@ -99,5 +94,5 @@ def _show(
 
 def _why_not(path: Path) -> str:
     found = project.load(project.roots(Path.cwd(), path)[0], os.environ)
-    reasons = [one.skip for one in plan.after_any_edit(found, path, (WRITE,)) if one.skip]
+    reasons = [one.skip for one in plan.foreseen([found], Phase.POST, WRITE, path) if one.skip]
     return reasons[0] if reasons else f"hooks are off: {found.off}" if found.off else "there is no Write rule"

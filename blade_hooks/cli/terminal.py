@@ -2,13 +2,14 @@
 
 import os
 import sys
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 from colorama import Fore, Style
 
 from blade_hooks.system import text
 
 GOOD, BAD, WARN, NOTE, DIM, BOLD = Fore.GREEN, Fore.RED, Fore.YELLOW, Fore.CYAN, Style.DIM, Style.BRIGHT
+UNDER_ITEM = " " * 13  # the margin that lines up with an item's text
 
 
 class Styled(NamedTuple):
@@ -16,28 +17,35 @@ class Styled(NamedTuple):
     style: str
 
 
-def _coloured(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def dim(words: str) -> Styled:
+    return Styled(words, DIM)
+
+
+def bold(words: str) -> Styled:
+    return Styled(words, BOLD)
 
 
 def say(*parts: str | Styled, error: bool = False) -> None:
     """Print one line. Whatever the parts hold, a terminal shows it and does not act on it."""
-    stream = sys.stderr if error else sys.stdout
-    pieces = []
-    for part in parts:
-        words, style = (part, "") if isinstance(part, str) else part
-        pieces.append(
-            f"{style}{text.one_line(words)}{Style.RESET_ALL}"
-            if style and _coloured(stream)
-            else text.one_line(words)
+    on_terminal = (sys.stderr if error else sys.stdout).isatty()
+    coloured = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    line = ""
+    for words, style in ((part, "") if isinstance(part, str) else part for part in parts):
+        line += (
+            f"{style}{text.one_line(words)}{Style.RESET_ALL}" if style and coloured else text.one_line(words)
         )
-    verbatim("".join(pieces).rstrip(), error)
+    verbatim(line.rstrip(), error)
 
 
-def verbatim(output: str, error: bool = False) -> None:
-    """Print text of our own, such as JSON."""
+def verbatim(output: str, error: bool = False, end: str = "\n") -> None:
+    """Print text of our own."""
     stream = sys.stderr if error else sys.stdout
-    print(output.encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)
+    stream.buffer.write(f"{output}{end}".encode(stream.encoding, "replace"))
+    stream.flush()
+
+
+def complain(problem: object) -> None:
+    say(Styled("blade-hooks: ", BAD), str(problem), error=True)
 
 
 def block(output: str, margin: str = "    ", style: str = DIM, error: bool = False) -> None:
@@ -48,24 +56,19 @@ def block(output: str, margin: str = "    ", style: str = DIM, error: bool = Fal
 def item(mark: str, label: str, *parts: str | Styled) -> None:
     """A line of a checklist. `mark` is GOOD, WARN, BAD or DIM."""
     say(
-        Styled({GOOD: "✓", WARN: "!", BAD: "✗", DIM: "·"}[mark], mark),
-        " ",
-        Styled(f"{label:<10}", BOLD),
-        " ",
-        *parts,
+        Styled({GOOD: "✓", WARN: "!", BAD: "✗", DIM: "·"}[mark], mark), " ", bold(f"{label:<10}"), " ", *parts
     )
 
 
-def bar(share: float, width: int = 20) -> str:
-    return ("█" * max(round(share * width), share > 0)).ljust(width)
+def written(changed: bool, label: str, what: str) -> None:
+    item(GOOD if changed else DIM, label, what, "" if changed else " is up to date")
+
+
+def bar(share: float) -> str:
+    return "█" * max(round(share * 20), share > 0)
 
 
 def progress(done: int, total: int) -> None:
     """Redraw the bar on stderr, or remove it for a total of 0."""
     if sys.stderr.isatty():
-        print(
-            "\r" + (f"{bar(done / total)} {done}/{total}" if total else " " * 40 + "\r"),
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+        verbatim(f"\r{bar(done / total):20} {done}/{total}" if total else f"\r{'':40}\r", error=True, end="")

@@ -21,9 +21,7 @@ def uninstall(project_only: bool) -> int:
         for level in (root, None):
             path = host.settings_file(level)
             try:
-                if (not project_only or (level and path != host.settings_file(None))) and host.unregister(
-                    level
-                ):
+                if not (project_only and path == host.settings_file(None)) and host.unregister(level):
                     terminal.item(GOOD, "removed", f"{host.title}: {paths.shown(path, root)}")
             except Problem as problem:
                 failed = True

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.config import jsonfile, layers, presets, schema
-from blade_hooks.config.presets import Tool
+from blade_hooks.config import calls, jsonfile, layers, presets, schema
+from blade_hooks.config.calls import Call
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, Phase
-from blade_hooks.shell import syntax
 from blade_hooks.system import files, paths
 
 SCHEMA_FILE = "settings.schema.json"
@@ -44,63 +43,53 @@ def table(document: Document, key: str, path: Path) -> Document:
     return inner
 
 
-def tools_in(item: Any) -> list[Tool]:
-    """The known tools that a rule calls."""
+def calls_in(item: Any) -> tuple[Call, ...]:
+    """The known tools that a rule calls, as it is written in a file."""
     try:
-        calls = layers.make_rule(Phase.POST, "", "", item).template.calls
+        return calls.in_template(layers.make_rule(Phase.POST, "", "", item).template, presets.load())
     except Problem:
-        return []
-    called = {syntax.program(word) for words in calls for word in words}
-    return [tool for tool in presets.tools().values() if tool.program in called]
+        return ()
 
 
-def rules_for(post: Document, tool: str) -> list[Any]:
-    keys = [key for key in post if {"*", tool.lower()} & {part.strip() for part in key.lower().split("|")}]
-    return [item for key in keys for item in layers.listed(post[key])]
+def _waits(item: Any) -> bool:
+    return isinstance(item, dict) and str(item.get(schema.key_in(item, "when"))).lower() == "stop"
 
 
-def _when(item: Any) -> str:
-    return str(item.get(schema.key_in(item, "when"), "edit")).lower() if isinstance(item, dict) else "edit"
+def _turn(item: Any) -> tuple[bool, bool]:
+    """A linter's fixes need formatting, so it goes before the formatters. The turn's end comes last."""
+    return _waits(item), any("lint" not in call.tool.jobs(call.command) for call in calls_in(item))
 
 
 def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
     """Add each rule for Write and Edit, except where its tools are called already. Gives those added."""
-    present = {tool: rules_for(post, tool) for tool in (WRITE, EDIT)}
-    added = []
+    present = {
+        (tool, _waits(item), call.tool.name)
+        for key, items in post.items()
+        for tool in (WRITE, EDIT)
+        if {"*", tool.lower()} & set(layers.tools_of(key))
+        for item in layers.listed(items)
+        for call in calls_in(item)
+    }
+    added: list[Document] = []
     done: set[object] = set()  # two presets may share a tool
     for rule in wanted:
         lacking: dict[str, list[str]] = {}
-        for tool, items in present.items():
-            have = {one.name for item in items if _when(item) == _when(rule) for one in tools_in(item)}
-            steps = [
-                step for step in rule["run"].split(" && ") if not {t.name for t in tools_in(step)} & have
-            ]
-            steps = [step for step in steps if (tool, step, repr(rule | {"run": ""})) not in done]
-            done |= {(tool, step, repr(rule | {"run": ""})) for step in steps}
-            lacking.setdefault(" && ".join(steps), []).append(tool)
+        for tool in (WRITE, EDIT):
+            steps = []
+            for step in rule["run"].split(" && "):
+                called = any((tool, _waits(rule), call.tool.name) in present for call in calls_in(step))
+                if not called and (mark := (tool, repr(rule | {"run": step}))) not in done:
+                    done.add(mark)
+                    steps.append(step)
+            if steps:
+                lacking.setdefault(" && ".join(steps), []).append(tool)
         for run, tools in lacking.items():
-            if run:
-                key = schema.key_in(post, "|".join(tools))
-                items = layers.listed(post.get(key))
-                items.insert(_place(items, rule), rule | {"run": run})
-                post[key] = items
-                added.append(rule | {"run": run})
+            key = schema.key_in(post, "|".join(tools))
+            items = post[key] = layers.listed(post.get(key))
+            place = next((i for i, item in enumerate(items) if _turn(item) > _turn(rule)), len(items))
+            added.append(rule | {"run": run})
+            items.insert(place, added[-1])
     return added
-
-
-def _formats(item: Any) -> bool:
-    return any("lint" not in tool.detect.jobs for tool in tools_in(item))
-
-
-def _place(items: list[Any], rule: Document) -> int:
-    """A linter's fixes need formatting, so it goes before the formatters.
-
-    Rules for the turn's end go last.
-    """
-    for index, item in enumerate(items):
-        if (_when(item), _formats(item)) > (_when(rule), _formats(rule)):
-            return index
-    return len(items)
 
 
 def move_borrowed(root: Path, layer: str, into: Document, path: Path) -> tuple[Path, Document] | None:
@@ -116,11 +105,8 @@ def move_borrowed(root: Path, layer: str, into: Document, path: Path) -> tuple[P
             rules = table(hooks, key, path)
             for tool, items in value.items():
                 there = layers.listed(rules.get(tool))
-                rules[tool] = (
-                    [*(item for item in layers.listed(items) if item not in there), *there]
-                    if there
-                    else items
-                )
+                new = [item for item in layers.listed(items) if item not in there]
+                rules[tool] = [*new, *there] if there else items
         else:
             hooks.setdefault(schema.key_in(hooks, key), value)
         del document["hooks"][key]

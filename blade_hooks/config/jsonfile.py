@@ -59,7 +59,7 @@ def _unique(pairs: Any) -> dict[str, Any]:
 def save(path: Path, value: dict[str, Any]) -> bool:
     """Make the file hold `value`, touching only the text that differs. False if it already did."""
     data = files.read(path, limits.SETTINGS) or b""
-    if parse(data, path) == value:
+    if (old := parse(data, path)) == value:
         return False
     encoding = json.detect_encoding(data)
     text = data.decode(encoding)
@@ -69,7 +69,7 @@ def save(path: Path, value: dict[str, Any]) -> bool:
     editor = _Editor(text, indent[0] if indent else "  ", newline)
     if tokens:
         root = _node(iter(tokens[1:]), tokens[0])
-        text = text[: root.start] + editor.render(root, parse(data, path), value) + text[root.end :]
+        text = text[: root.start] + editor.render(root, old, value) + text[root.end :]
     else:
         text = (text.rstrip() + newline).lstrip() + editor.dump(value, "") + newline
     edited = text.encode(encoding, "backslashreplace")
@@ -157,9 +157,7 @@ class _Editor(NamedTuple):
         out += tail
         return (out if out[1:].strip() else source[0]) + source[-1]
 
-    def match(
-        self, node: _Node, old: Any, new: Any
-    ) -> tuple[dict[int, tuple[Any, Any]], list[tuple[str, Any]]]:
+    def match(self, node: _Node, old: Any, new: Any) -> tuple[dict[int, Any], list[tuple[str, Any]]]:
         """The items that stay, as index: (old, new), and the new ones as (label, value)."""
         if isinstance(new, dict):
             kept = {i: (old[item.key], new[item.key]) for i, item in enumerate(node.items) if item.key in new}

@@ -77,14 +77,16 @@ def make_rule(phase: Phase, tool: str, layer: str, item: Any) -> Rule:
         raise Problem('"when" and "scope" are about files already written. Move the rule to PostToolUse.')
     for key in {"files", "exclude"} & fields.keys():
         fields[key] = [fields[key]] if isinstance(fields[key], str) else fields[key]
-        try:
-            patterns.compiled(tuple(fields[key]))
-        except (ValueError, re.error):
-            raise Problem(f'"{key}" holds a malformed pattern. Write it as in .gitignore.') from None
+        if not patterns.are_sound(fields[key]):
+            raise Problem(f'"{key}" holds a malformed pattern. Write it as in .gitignore.')
     identity = paths.digest(phase.value, tool, json.dumps(fields, sort_keys=True))
-    return Rule(
-        phase, tool, layer, fields, compile_template(fields["run"], presets.load().programs), identity
-    )
+    compiled = compile_template(fields["run"], presets.load().programs)
+    return Rule(phase, tool, layer, fields, compiled, identity)
+
+
+def tools_of(key: str) -> list[str]:
+    """`Write | Edit` as its names, in lower case."""
+    return list(dict.fromkeys(part.strip().lower() for part in key.split("|")))
 
 
 def listed(value: Any) -> list[Any]:
@@ -96,9 +98,8 @@ def in_map_form(document: Mapping[str, Any]) -> dict[str, Any]:
     hooks = document["hooks"] if isinstance(document.get("hooks"), dict) else {}
     maps = {phase.value: hooks[phase] for phase in PHASES if isinstance(hooks.get(phase), dict)}
     switches = {key: hooks[key] for key in ("enabled", "timeout") if key in hooks}
-    return {
-        "hooks": switches | maps,
-        **{key: document[key] for key in ("disableAllHooks", "debug") if key in document},
+    return {"hooks": switches | maps} | {
+        k: document[k] for k in ("disableAllHooks", "debug") if k in document
     }
 
 
@@ -133,7 +134,7 @@ def _parse(name: str, path: Path, data: bytes, programs: frozenset[str]) -> Laye
     for phase in PHASES:
         for key, value in hooks.get(phase, {}).items():
             where = f"{path}: {phase}.{key[:100]}"
-            for tool in dict.fromkeys(part.strip().lower() for part in key.split("|")):
+            for tool in tools_of(key):
                 if (close := schema.suggestion(tool, schema.TOOLS, 0.75)) and close.lower() != tool:
                     hints.append(f'{where}: no such tool is known. Did you mean "{close}"?')
                 made = list(rules.get((phase, tool), ()))
@@ -155,11 +156,7 @@ def exist_in(root: Path) -> bool:
 def of_project(root: Path) -> list[Layer]:
     """The project's layers, weakest first. Blade's files count if either maps tools to commands."""
     folders = [folder for folder in (BORROWED_FOLDER, FOLDER) if paths.exists(f"{root}/{folder}")]
-    found = (
-        read(name, paths.joined(root, f"{one}/{file}"))
-        for name, file in FILE_NAMES.items()
-        for one in folders
-    )
-    stack = [layer for layer in found if layer]
+    wanted = [(name, f"{folder}/{file}") for name, file in FILE_NAMES.items() for folder in folders]
+    stack = [layer for name, file in wanted if (layer := read(name, paths.joined(root, file)))]
     borrows = any(layer.is_borrowed and (layer.broken or layer.hooks.keys() & set(PHASES)) for layer in stack)
     return [layer for layer in stack if borrows or not layer.is_borrowed]

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -33,10 +33,11 @@ class Command(NamedTuple):
     report: Mapping[str, str] = {}  # for a tool that prints JSON: the keys to read
     deferred: tuple[str, ...] = ()  # codes of findings that wait for the end of the turn
     defer_with: tuple[str, ...] = ()  # arguments that hold their fixes back until then
+    waits: bool = False  # it deletes unused code, and no argument holds that back: it runs only then
 
 
 class Exclude(NamedTuple):
-    keys: tuple[str, ...]  # in the tool's own config
+    keys: tuple[str, ...]  # in the tool's own config, or "file#dotted.key"
     syntax: str  # "regex", "glob", or "path": a path from the config's folder, or any part's name
 
 
@@ -52,7 +53,7 @@ class Companion(NamedTuple):
     """How a tool gives way to another that formats the same file."""
 
     tool: str
-    unless: tuple[str, ...]  # keys in the tool's own config that mean the user chose a style
+    unless: tuple[str, ...]  # keys that mean the user chose a style; "file#key" counts where it has no config
     args: tuple[str, ...]
     arguments: tuple[Argument, ...] = ()
 
@@ -102,6 +103,17 @@ class Tool(NamedTuple):
     @property
     def program(self) -> str:
         return words(self.commands[0].run)[0]
+
+    def jobs(self, command: Command | None) -> set[str]:
+        """Among several commands, one that reports findings is the linter."""
+        return (
+            {"lint"}
+            if len(self.commands) > 1 and command and command.findings_status
+            else {*self.detect.jobs}
+        )
+
+    def overlaps(self, other: "Tool") -> bool:
+        return not set(self.files).isdisjoint(other.files)
 
 
 class Bundle(NamedTuple):
@@ -153,24 +165,25 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
         raise Problem(f"{path}: {error}. Correct the preset; docs/presets.md has the format.") from None
 
 
-class Tools(dict[str, Tool]):
-    """By name. Never changed once made, so it can be part of a cache's key."""
+class Catalogue:
+    """Never changed once made, so it can be part of a cache's key."""
 
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
-        super().__init__(tools)
+    def __init__(self, presets: Mapping[str, Tool | Bundle], problems: Sequence[str] = ()) -> None:
+        self.presets, self.problems = presets, problems  # a broken file costs only its own preset
+        self.tools = {name: preset for name, preset in presets.items() if isinstance(preset, Tool)}
         self.by_program: dict[str, list[Tool]] = {}
-        for tool in tools.values():
+        for tool in self.tools.values():
             self.by_program.setdefault(tool.program, []).append(tool)
+        self.programs = frozenset(self.by_program)
 
-    def __hash__(self) -> int:  # type: ignore[override]
-        return id(self)
+    def members(self, name: str) -> list[Tool]:
+        preset = self.presets[name]
+        return [self.tools[one] for one in preset.tools] if isinstance(preset, Bundle) else [preset]
 
-
-class Catalogue(NamedTuple):
-    presets: Mapping[str, Tool | Bundle]
-    tools: Tools
-    programs: frozenset[str]
-    problems: tuple[str, ...]  # a broken file costs only its own preset
+    def templates(self, name: str) -> list[str]:
+        """One for each rule that the preset stands for."""
+        runs = [command.run for tool in self.members(name) for command in tool.commands]
+        return runs if name in self.tools else [" && ".join(runs)]
 
 
 def _listing(folder: Path) -> list[str]:
@@ -180,9 +193,8 @@ def _listing(folder: Path) -> list[str]:
 
 def load() -> Catalogue:
     """Our presets and the user's own, which replace ours of the same name."""
-    return _load(
-        tuple((path, files.stamp(path)) for path in _listing(paths.joined(paths.config_dir(), "presets")))
-    )
+    own = _listing(paths.joined(paths.config_dir(), "presets"))
+    return _load(tuple((path, files.stamp(path)) for path in own))
 
 
 @lru_cache(maxsize=4)
@@ -193,16 +205,12 @@ def _load(own: tuple[tuple[str, object], ...]) -> Catalogue:
             found[Path(path).stem] = _parse(path, files.read(path, limits.SETTINGS) or b"")
         except Problem as problem:
             problems.append(str(problem))
-    known = Tools({name: preset for name, preset in found.items() if isinstance(preset, Tool)})
-    return Catalogue(found, known, frozenset(known.by_program), tuple(problems))
-
-
-def catalogue() -> Mapping[str, Tool | Bundle]:
-    return load().presets
-
-
-def tools() -> Mapping[str, Tool]:
-    return load().tools
+    for name, preset in list(found.items()):
+        members = preset.tools if isinstance(preset, Bundle) else ()
+        if wrong := [one for one in members if not isinstance(found.get(one), Tool)]:
+            problems.append(f'the preset {name}.toml names "{wrong[0]}", which is no tool. Correct it.')
+            del found[name]
+    return Catalogue(found, problems)
 
 
 @lru_cache(maxsize=512)

@@ -18,7 +18,7 @@ _UNAPPROVED = "only unapproved settings switch them on. Review those with: blade
 
 class Project(NamedTuple):
     root: Path
-    tools: presets.Tools
+    catalogue: presets.Catalogue
     layers: tuple[Layer, ...]  # weakest first
     rules: tuple[Rule, ...]  # merged, approved or not
     unapproved: frozenset[str]  # their identities
@@ -106,34 +106,24 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
         unsure = any(layer.broken for layer in stack)
         approval = approving(root, rules, stack, off=bool(off) and not unsure and not enabled([user]))
         approval = approval._replace(guards=() if switch else approval.guards)
-    foreign = {rule.identity for rule in rules if rule.layer != USER} - set(
-        approval.rules if approval else ()
-    )
+    own = frozenset(rule.identity for rule in rules if rule.layer != USER)
+    unapproved = own.difference(approval.rules if approval else ())
     # Settings that the user never approved cannot switch on what the user has left off.
     if not off and not approval and not enabled([user]):
         off = _UNAPPROVED
 
-    lifted = disabled_by(env) or user.top.get("disableAllHooks")
-    if off and approval:
-        lifted = lifted or approval.off or (enabled([user]) is False and not approval.on)
-    elif off:
-        lifted = lifted or not (enabled([user]) or user.broken)
-    guards = [] if lifted else _user_guards(user) + _revive(approval.guards if approval else ())
-
+    lifted = disabled_by(env) or user.top.get("disableAllHooks") or (off and _agreed_to_off(user, approval))
+    guards = () if lifted else (*_user_guards(user), *_revive(approval.guards if approval else ()))
     debug = next((layer.top["debug"] for layer in reversed(stack) if "debug" in layer.top), False)
     trusted = approval is not None and approval.tools
-    return Project(
-        root,
-        catalogue.tools,
-        stack,
-        rules,
-        frozenset(foreign),
-        tuple(guards),
-        off,
-        trusted,
-        tuple(problems),
-        debug,
-    )
+    return Project(root, catalogue, stack, rules, unapproved, guards, off, trusted, tuple(problems), debug)
+
+
+def _agreed_to_off(user: Layer, approval: trust.Approval | None) -> bool:
+    """Whether hooks are off by the user's own will, which alone stops guards."""
+    if approval:
+        return approval.off or (enabled([user]) is False and not approval.on)
+    return not (enabled([user]) or user.broken)
 
 
 def approving(root: Path, rules: Sequence[Rule], stack: Sequence[Layer], off: bool) -> trust.Approval:

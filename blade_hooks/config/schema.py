@@ -38,9 +38,7 @@ TOP = {
     "$schema": Field(("string",), "For editors."),
     "hooks": Field(("object",), "The rules."),
     "disableAllHooks": Field(("boolean",), "True in any layer switches the rules off."),
-    "debug": Field(
-        ("string", "boolean"), "Trace these topics: hooks, config, server. !topic leaves one out."
-    ),
+    "debug": Field(("string", "boolean"), "Trace these topics: hooks, config, server. !topic omits one."),
     "trustedRoots": Field(("array",), "User layer only: projects in these folders need no approval."),
 }
 _TYPES = {"string": (str,), "boolean": (bool,), "number": (int, float), "object": (dict,), "array": (list,)}
@@ -55,6 +53,10 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | No
     return by_lower[close[0]] if close else None
 
 
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    return f'Did you mean "{close}"?' if (close := suggestion(word, known)) else ""
+
+
 def key_in(table: Mapping[str, Any], name: str) -> str:
     """How the table spells a key."""
     return next((key for key in table if key.lower() == name.lower()), name)
@@ -66,10 +68,9 @@ def checked(table: Mapping[str, Any], fields: Mapping[str, Field], where: str) -
     for spelled, value in table.items():
         key = key_in(fields, spelled)
         if key not in fields:
-            close = suggestion(key, fields)
-            inner = "hooks" in fields and key_in(HOOKS, key) in HOOKS
-            fix = f'Did you mean "{close}"?' if close else f"The keys here are: {', '.join(fields)}."
-            fix = 'Move it inside "hooks".' if inner else fix
+            fix = did_you_mean(key, fields) or f"The keys here are: {', '.join(fields)}."
+            if "hooks" in fields and key_in(HOOKS, key) in HOOKS:
+                fix = 'Move it inside "hooks".'
             raise Problem(f"{where}unknown key {json.dumps(key[:100])}. {fix}")
         if key in result:
             raise Problem(f'{where}"{key}" stands twice. Remove one.')

@@ -3,7 +3,7 @@
 import configparser
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from blade_hooks.config import jsonfile
 from blade_hooks.errors import Problem
 from blade_hooks.system import files, paths
+
+_YAML_KEY = re.compile(r"""(?m)^["']?([\w-]+)["']?\s*:""")
 
 
 @lru_cache(maxsize=64)
@@ -21,9 +23,9 @@ def _parse(data: bytes, suffix: str) -> Mapping[str, Any] | None:
         if suffix in (".json", ".jsonc", ".json5"):
             return jsonfile.parse(data, Path())
         if suffix in (".yaml", ".yml"):  # only which keys it has
-            return {
-                key: {} for key in re.findall(r"""(?m)^["']?([\w-]+)["']?\s*:""", data.decode("utf-8-sig"))
-            }
+            return {key: {} for key in _YAML_KEY.findall(data.decode("utf-8-sig"))}
+        if suffix == ".editorconfig":  # its keys, whatever files they are for
+            return dict(re.findall(r"(?m)^\s*(\w+)\s*=(.*)", data.decode("utf-8-sig")))
         if suffix in (".cfg", ".ini"):
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(data.decode("utf-8-sig"))
@@ -43,11 +45,8 @@ def lookup(table: Any, dotted: str) -> Any:
 
 
 def value(path: Path, dotted: str) -> Any:
-    try:
-        data = files.read(path)
-    except Problem:
-        return None
-    return None if data is None else lookup(_parse(data, path.suffix), dotted)
+    data = files.peek(path)
+    return None if data is None else lookup(_parse(data, path.suffix or path.name), dotted)
 
 
 def section(path: Path, name: str) -> Mapping[str, Any] | None:
@@ -58,10 +57,8 @@ def section(path: Path, name: str) -> Mapping[str, Any] | None:
 
 def _candidates(sources: Iterable[str], folder: Path, stop: Path | None) -> Iterable[tuple[Path, str]]:
     split = [source.partition("#") for source in sources]
-    for parent in paths.upward(folder, stop) if split else ():
-        for name, _, key in split:
-            if paths.exists(f"{parent}/{name}"):
-                yield parent / name, key
+    for path in paths.above(dict.fromkeys(name for name, _, _ in split), folder, stop):
+        yield from ((path, key) for name, _, key in split if str(path).endswith(f"/{name}"))
 
 
 def find(sources: Iterable[str], folder: Path, stop: Path | None) -> tuple[Path, Mapping[str, Any]] | None:
@@ -72,7 +69,12 @@ def find(sources: Iterable[str], folder: Path, stop: Path | None) -> tuple[Path,
     return None
 
 
+def values(sources: Iterable[str], folder: Path, stop: Path | None) -> Iterator[tuple[Path, str, Any]]:
+    """(file, key, value) for those of the sources that are "file#dotted.key", nearest first."""
+    found = _candidates((source for source in sources if "#" in source), folder, stop)
+    return ((path, key, value(path, key)) for path, key in found)
+
+
 def find_value(sources: Iterable[str], folder: Path, stop: Path | None) -> str | None:
-    """The nearest string or number among the sources ("file#dotted.key")."""
-    found = (value(path, key) for path, key in _candidates(sources, folder, stop))
-    return next((str(one) for one in found if isinstance(one, str | int)), None)
+    """The nearest string or number among them."""
+    return next((str(one) for _, _, one in values(sources, folder, stop) if isinstance(one, str | int)), None)

@@ -7,8 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from blade_hooks.config.presets import Command, Tool
+from blade_hooks.engine import diff
 from blade_hooks.engine.context import Job
 from blade_hooks.system import process
+
+_GARBLED = process.Result(1, stderr=b"the file is not UTF-8, which the tool would garble")
 
 
 class Finding(NamedTuple):
@@ -33,7 +36,7 @@ def filtered(job: Job, command: Command, run: Callable[[Job], process.Result]) -
     given, bom, crlf = job.text, b"", False
     if job.tool.plain_text:
         bom = codecs.BOM_UTF8 if given.startswith(codecs.BOM_UTF8) else b""
-        crlf = 0 < given.count(b"\r\n") == given.count(b"\n")
+        crlf = diff.is_crlf(given)
         given = given[len(bom) :].replace(b"\r\n", b"\n") if crlf else given[len(bom) :]
     result = run(job._replace(text=given))
     remarks = result if command.report else result._replace(stdout=b"")
@@ -51,11 +54,7 @@ def filtered(job: Job, command: Command, run: Callable[[Job], process.Result]) -
     elif not text.strip():  # how many tools answer for a file that they ignore
         return Answer(process.Result(0), job.text, skipped=True)
     elif b"\xef\xbf\xbd" in text and not _is_utf8(given):
-        return Answer(
-            process.Result(1, stderr=b"the file is not UTF-8, which the tool would garble"),
-            job.text,
-            done=False,
-        )
+        return Answer(_GARBLED, job.text, done=False)
     else:
         text = bom + (text.replace(b"\n", b"\r\n") if crlf else text)
     return in_place(job.tool, command, remarks, text)
@@ -65,11 +64,11 @@ def _is_utf8(text: bytes) -> bool:
     return text.decode(errors="replace").encode() == text
 
 
-def in_place(tool: Tool, command: Command | None, result: process.Result, text: bytes) -> Answer:
+def in_place(tool: Tool, command: Command, result: process.Result, text: bytes) -> Answer:
     """What the output says about `text`, the file as the tool left it."""
     if any(one.skipped and re.search(one.skipped, result.output) for one in tool.commands):
         return Answer(process.Result(0), text, skipped=True)
-    if result.status == 0 or result.killed or not command:
+    if result.status == 0 or result.killed:
         return Answer(result, text, done=result.status == 0 and not result.cut_off)
     output = result.output[:200_000]
     done = result.status in command.findings_status
@@ -78,18 +77,9 @@ def in_place(tool: Tool, command: Command | None, result: process.Result, text: 
         found = [fatal]
     else:
         fatal, found = None, list(re.finditer(command.finding, output)) if done else []
-    findings = (
-        Finding(
-            tool.name,
-            int(m["line"]),
-            m.groupdict().get("code") or "",
-            m["message"].strip(),
-            text,
-            bool(fatal),
-        )
-        for m in found
-    )
-    return Answer(result, text, tuple(findings), done=done and bool(found))
+    rows = ((int(one["line"]), one.groupdict().get("code") or "", one["message"].strip()) for one in found)
+    findings = tuple(Finding(tool.name, *row, text, bool(fatal)) for row in rows)
+    return Answer(result, text, findings, done=done and bool(found))
 
 
 def _from_report(job: Job, command: Command, result: process.Result) -> Answer:
@@ -101,15 +91,8 @@ def _from_report(job: Job, command: Command, result: process.Result) -> Answer:
     text = job.text
     if report.get(keys["text"], "").strip() and _is_utf8(text):
         text = report[keys["text"]].encode(errors="replace")
-    findings = tuple(
-        Finding(
-            job.tool.name,
-            one.get(keys["line"]) or 1,
-            one.get(keys["code"]) or "",
-            one.get(keys["message"], ""),
-            text,
-            bool(one.get(keys.get("fatal", ""))),
-        )
-        for one in report.get(keys["findings"], ())
-    )
-    return Answer(result._replace(stdout=b""), text, findings)
+    findings = []
+    for one in report.get(keys["findings"], ()):
+        line, code, message, fatal = (one.get(keys.get(key)) for key in ("line", "code", "message", "fatal"))
+        findings.append(Finding(job.tool.name, line or 1, code or "", message or "", text, bool(fatal)))
+    return Answer(result._replace(stdout=b""), text, tuple(findings))

@@ -186,5 +186,4 @@ def _linked(hunks: list[Hunk], a: Sequence[bytes], b: Sequence[bytes]) -> list[l
 def _parts(text: bytes, whole: bool) -> set[bytes]:
     if not whole:
         return set(re.findall(rb"[\w\x80-\xff]+", text.lower()))
-    lines = diff.lines(text)
-    return {statement.essence for statement in _statements(lines)}
+    return {statement.essence for statement in _statements(diff.lines(text))}

@@ -7,11 +7,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from blade_hooks import debug
 from blade_hooks.config.presets import Tool
 from blade_hooks.config.schema import LONGEST_TIMEOUT
-from blade_hooks.system import log, process
+from blade_hooks.errors import Problem
+from blade_hooks.system import log, process, text
 
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
+_VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
 _HARMLESS = re.compile(
     r"PATH|HOME|(OLD)?PWD|SHELL|USER|LOGNAME|LANG|LC_.*|TERM|TMPDIR|VIRTUAL_ENV|_|.*_(DIR|ROOT)"
 )
@@ -30,10 +33,8 @@ class Job(NamedTuple):
 
 
 def run_cold(job: Job) -> process.Result:
-    added = {
-        name: value.replace(f"${name}", job.env.get(name, "")) for name, value in job.tool.cold_env.items()
-    }
-    return process.run(job.argv, cwd=job.cwd, env={**job.env, **added}, deadline=job.deadline, stdin=job.text)
+    added = {name: new.replace(f"${name}", job.env.get(name, "")) for name, new in job.tool.cold_env.items()}
+    return process.run(job.argv, job.cwd, {**job.env, **added}, job.deadline, job.text)
 
 
 class Context:
@@ -41,7 +42,7 @@ class Context:
         self.env = env
         self.agent_variables = agent_variables
         self.deadline = time.monotonic() + LONGEST_TIMEOUT / 1000
-        self.debug: str | bool = False  # from the settings
+        self.topics = debug.topics(env.get(debug.VARIABLE))  # of the trace that is asked for
         self.via = ""  # the registration that called us
         self.entries: list[log.Entry] = []
         self.traced: list[tuple[str, str]] = []
@@ -54,6 +55,20 @@ class Context:
 
     def trace(self, message: str, topic: str = "hooks") -> None:
         self.traced.append((topic, message))
+
+    def write_log(self) -> tuple[str, str]:
+        """Gives the trace for stderr, and what kept the log from being written."""
+        shown = "".join(
+            f"[{topic}] {text.one_line(said)}\n" for topic, said in self.traced if topic in self.topics
+        )
+        try:
+            logged = debug.TOPICS if log.watched() else self.topics
+            traced = [{"topic": topic, "trace": said} for topic, said in self.traced if topic in logged]
+            if traced or self.entries:
+                log.append([*traced, *self.entries])
+        except (Problem, OSError) as problem:
+            return shown, text.one_line(str(problem))
+        return shown, ""
 
     def without_keys(self, env: Mapping[str, str]) -> dict[str, str]:
         """The environment for a known tool: no credentials, and nothing that differs from call to call."""
@@ -69,14 +84,5 @@ class Context:
 
 @lru_cache(maxsize=16)
 def _passed_on(names: tuple[str, ...], agent_variables: tuple[str, ...]) -> list[str]:
-    dropped = (
-        *agent_variables,
-        "BLADE_HOOKS_",
-        "BASH_ENV",
-        "OLDPWD",
-        "PWD",
-        "SHLVL",
-        "FORCE_COLOR",
-        "npm_config_yes",
-    )
+    dropped = (*agent_variables, *_VOLATILE)
     return sorted(n for n in names if n != "_" and not n.startswith(dropped) and not _SECRET.search(n))

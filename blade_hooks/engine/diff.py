@@ -29,6 +29,10 @@ def plain(text: bytes) -> bytes:
     return text if text.endswith(b"\n") or not text else text + b"\n"
 
 
+def is_crlf(text: bytes) -> bool:
+    return b"\r" in text and 0 < text.count(b"\r\n") == text.count(b"\n")
+
+
 class Piece(NamedTuple):
     """A hunk with its lines."""
 

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from blade_hooks import debug
 from blade_hooks.config import project as projects
 from blade_hooks.config.project import Project
 from blade_hooks.engine import earlier, plan, session, warmup
 from blade_hooks.engine.context import Context
 from blade_hooks.engine.report import Report
 from blade_hooks.engine.session import Note, Session
-from blade_hooks.engine.work import BY_HAND, Work
+from blade_hooks.engine.work import Work
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Outcome, Phase
+from blade_hooks.system import files, paths
 
 
 def handle(event: Event, context: Context) -> Outcome:
@@ -21,21 +23,15 @@ def handle(event: Event, context: Context) -> Outcome:
     return _Dispatch(event, context).handle()
 
 
-def session_of(event: Event) -> Session:
-    return Session((event.host, event.session), keeps=event.host != BY_HAND)
-
-
 class _Dispatch:
     def __init__(self, event: Event, context: Context) -> None:
-        self.event, self.context, self.session = event, context, session_of(event)
+        self.event, self.context, self.session = event, context, Session(event)
         self.report = Report(event, context, self.session)
         self.loaded: dict[Path, Project] = {}
 
     def handle(self) -> Outcome:
         event = self.event
-        self.context.trace(
-            f"{event.host}: {event.phase} {event.tool[:200]}{' (failed)' * event.failed}".strip()
-        )
+        self.context.trace(f"{event.host}: {event.phase} {event.tool[:200]}{' (failed)' * event.failed}")
         if event.phase is Phase.START:
             self.context.afterwards.append(partial(warmup.for_project, self.projects(None)[0], self.context))
         elif event.phase is Phase.STOP:
@@ -53,7 +49,7 @@ class _Dispatch:
         for root in roots:
             if root not in self.loaded:
                 self.loaded[root] = project = projects.load(root, self.context.env)
-                self.context.debug = self.context.debug or project.debug
+                self.context.topics |= debug.topics(project.debug)
                 self.context.trace(project.summary, "config")
                 for problem in project.problems:
                     self.report.problem(root, event.tool, file, problem)
@@ -68,12 +64,7 @@ class _Dispatch:
         phase = Phase.POST if ending else self.event.phase
         due: list[plan.Decision] = []
         for action, own_name in calls:
-            path = plan.target(phase, action)
-            values = {
-                **action.values,
-                "cwd": str(self.event.cwd),
-                **({"file_path": str(path)} if path else {}),
-            }
+            values = plan.values_of(action, phase, self.event.cwd)
             decisions = plan.decide(around, phase, own_name, action, values)
             if not decisions:
                 self.context.trace(f"no {phase} rule for {action.tool[:200]}")
@@ -82,7 +73,7 @@ class _Dispatch:
                 if ending and (one.rule.when != "stop" or one.rule.fields in taken):
                     continue
                 if one.skip:
-                    self.report.skipped(one, action.tool, path)
+                    self.report.skipped(one, action.tool, plan.file_in(values))
                 else:
                     due.append(one)
         if due:
@@ -95,17 +86,17 @@ class _Dispatch:
             return
         if action.tool == BASH and "command" in action.values:
             earlier.watch_shell(self.session, self.event, action, self.has_write_rules)
-        elif action.tool in (WRITE, EDIT, READ) and (path := plan.target(Phase.POST, action)):
-            reads = action.tool == READ
+        elif action.tool in (WRITE, EDIT, READ) and action.path:
+            path, reads = paths.real(action.path), action.tool == READ
             self.context.afterwards.append(partial(warmup.for_file, around[0], path, self.context, reads))
-            if not reads and any(not one.skip for one in plan.after_any_edit(around[0], path, [action.tool])):
+            if not reads and plan.due_after(around[0], path, action.tool):
                 earlier.remember(self.session, self.event, action, path)
 
     def has_write_rules(self, path: Path) -> bool:
         """The path is only a word from a command, and may be a secret: nothing here logs or traces it."""
         root = projects.roots(self.event.cwd, path, self.event.origin)[0]
         project = self.loaded.get(root) or projects.load(root, self.context.env)
-        return any(not one.skip for one in plan.after_any_edit(project, path, [WRITE]))
+        return bool(plan.due_after(project, path, WRITE))
 
     def after(self, action: Action) -> None:
         # A shell command that failed may still have written files.
@@ -119,8 +110,8 @@ class _Dispatch:
 
     def end_turn(self) -> None:
         for name, tools, first, left in self.session.all(Note.TOUCHED):
-            if (now := earlier.read(Path(name))) is not None:
-                text = (earlier.without_agents(first, left, now) or b"").decode(errors="surrogateescape")
+            if (now := files.peek(name)) is not None:
+                text = earlier.decoded(earlier.without_agents(first, left, now))
                 calls = [(Action(tool, {"file_path": name}, text), own) for tool, own in tools.items()]
                 self.run(self.projects(Path(name)), *calls)
             self.session.drop(Note.TOUCHED, name)

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from blade_hooks.errors import Problem
 from blade_hooks.system import files
 
 
@@ -29,11 +28,7 @@ class Draft:
 
     def reload(self) -> bool:
         """Take up what a command did in place. False if the file has gone."""
-        try:
-            found = files.read(self.place)
-        except Problem:  # grown past the limit
-            found = None
-        if found is not None:
+        if (found := files.peek(self.place)) is not None:
             self.text = self.saved = found
         return found is not None
 

@@ -1,22 +1,18 @@
 """What a file held before the agent changed it. Never git's version: the user may have work uncommitted."""
 
-import contextlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from blade_hooks.engine import diff, scope
 from blade_hooks.engine.session import Note, Session
-from blade_hooks.errors import Problem
 from blade_hooks.model import WRITE, Action, Event
 from blade_hooks.shell import writes
 from blade_hooks.system import files, limits
 
 
-def read(path: Path) -> bytes | None:
-    with contextlib.suppress(Problem):  # too large or unreadable: the rule that meets it will say so
-        return files.read(path)
-    return None
+def decoded(text: bytes | None) -> str:
+    return (text or b"").decode(errors="surrogateescape")
 
 
 def _call_key(event: Event, action: Action) -> object:
@@ -26,7 +22,7 @@ def _call_key(event: Event, action: Action) -> object:
 
 def remember(session: Session, event: Event, action: Action, path: Path) -> None:
     """A file that an edit makes is being moved there: its earlier text is found by reversing the edit."""
-    if (text := read(path)) is not None or action.tool == WRITE:
+    if (text := files.peek(path)) is not None or action.tool == WRITE:
         session.put(Note.BEFORE, _call_key(event, action), text or b"")
 
 
@@ -38,10 +34,10 @@ def text_before(session: Session, event: Event, action: Action, now: bytes) -> b
     """None means that all of the file is the agent's."""
     if action.before is None and (seen := session.get(Note.BEFORE, _call_key(event, action))) is not None:
         return bytes(seen)
-    before = _reversed(action, now) if action.before is None else _encoded(action.before)
-    if before and b"\r" in now and now.count(b"\r\n") == now.count(b"\n") and b"\r" not in before:
-        before = before.replace(b"\n", b"\r\n")  # agents report text with plain line ends
-    return before
+    before = _reversed(action, now) if action.before is None else action.before
+    if before and diff.is_crlf(now) and "\r" not in before:
+        before = before.replace("\n", "\r\n")  # agents report text with plain line ends
+    return None if before is None else before.encode(errors="surrogateescape")
 
 
 def without_agents(first: bytes | None, left: bytes, now: bytes | None) -> bytes | None:
@@ -51,9 +47,7 @@ def without_agents(first: bytes | None, left: bytes, now: bytes | None) -> bytes
     theirs, lines = diff.compare(left, now), diff.lines(now)
     spans = [(hunk.a1, hunk.a2) for hunk in theirs]
     for (a1, a2, _, _), mine, old in reversed(diff.between(left, first or b"")):
-        kept = [
-            diff.moved(line, theirs) for line in range(a1, a2) if not scope.touches(line, line + 1, spans)
-        ]
+        kept = [diff.moved(n, theirs) for n in range(a1, a2) if not scope.touches(n, n + 1, spans)]
         at = kept[0] if kept else diff.moved(a1, theirs)
         for line in reversed(kept):
             del lines[line : line + 1]
@@ -61,20 +55,14 @@ def without_agents(first: bytes | None, left: bytes, now: bytes | None) -> bytes
     return b"".join(lines)
 
 
-def _encoded(text: str) -> bytes:
-    with contextlib.suppress(UnicodeEncodeError):
-        return text.encode(errors="surrogateescape")
-    return text.encode(errors="replace")
-
-
-def _reversed(action: Action, now: bytes) -> bytes | None:
+def _reversed(action: Action, now: bytes) -> str | None:
     """Where the new text stands more than once, each counts as the agent's. A deletion leaves no trace."""
     if not action.edits:
         return None
-    text = now.replace(b"\r\n", b"\n")
+    text = decoded(now).replace("\r\n", "\n")
     for old, new in reversed(action.edits):
         if new:
-            text = text.replace(_encoded(new).replace(b"\r\n", b"\n"), _encoded(old).replace(b"\r\n", b"\n"))
+            text = text.replace(new.replace("\r\n", "\n"), old.replace("\r\n", "\n"))
     return text
 
 
@@ -83,7 +71,7 @@ def watch_shell(session: Session, event: Event, action: Action, wanted: Callable
     watched, room = [], limits.FILE
     for path, source in writes.named(action.values["command"], event.cwd).items():
         if not os.path.isdir(path) and wanted(path):
-            text = read(source) or b""
+            text = files.peek(source) or b""
             if (room := room - len(text)) >= 0:
                 watched.append((str(path), files.stamp(path), text))
     if watched:
@@ -93,8 +81,5 @@ def watch_shell(session: Session, event: Event, action: Action, wanted: Callable
 def written_by_shell(session: Session, event: Event, action: Action) -> Iterator[Action]:
     """After it: a Write for each of them that really changed."""
     for name, stamp, before in session.get(Note.SHELL, _call_key(event, action)) or ():
-        if files.stamp(name) != stamp and (text := read(Path(name))) not in (None, before):
-            content = (text or b"").decode(errors="surrogateescape")
-            yield Action(
-                WRITE, {"file_path": name, "content": content}, before.decode(errors="surrogateescape")
-            )
+        if files.stamp(name) != stamp and (text := files.peek(name)) not in (None, before):
+            yield Action(WRITE, {"file_path": name, "content": decoded(text)}, decoded(before))

@@ -6,6 +6,7 @@ import time
 from blade_hooks.engine import draft, scope
 from blade_hooks.engine.attempt import Attempt
 from blade_hooks.engine.draft import Draft
+from blade_hooks.engine.plan import Decision
 from blade_hooks.system import process
 
 
@@ -19,7 +20,6 @@ class Run(Attempt):
     def execute(self) -> None:
         started = time.monotonic()
         self.deadline = min(started + self.rule.timeout / 1000, self.deadline)
-        self.start = self.file.text if self.file else b""
         try:
             self.attempt()
         except (KeyboardInterrupt, SystemExit):  # we are being ended, and the command with us
@@ -40,13 +40,13 @@ class Run(Attempt):
                 self.discarded = file.text if file.text != start and file.text.strip() else None
                 file.restore(start)
             file.text, self.gone = start, False
-        elif any(finding.fatal for finding in self.findings) and not self.changed_in_place:
+        elif self.syntax_error and not self.changed_in_place:
             file.text = start  # an earlier tool in the chain did not notice that the file is broken
         elif narrows and file.text != start and (before := self.task.before()) is not None:
             narrowed = scope.narrow(before, start, file.text, self._trial)
             file.text, self.unproved = narrowed or start, narrowed is None
             if self.unproved and time.monotonic() > self.deadline:
-                self.result = process.Result(-9, cut_off=process.TIMED_OUT)
+                self.result = process.LATE
         self.changed = file.text != start
 
     def _trial(self, text: bytes) -> bytes | None:
@@ -54,18 +54,16 @@ class Run(Attempt):
         assert self.file
         with draft.scratch(self.file.path, text, on_disk=self.changed_in_place) as stand_in:
             task = self.task._replace(values={**self.task.values, "file_path": str(stand_in.place)})
-            trial = Attempt(task, self.decision, stand_in, os.urandom(8).hex())
+            trial = Attempt(task, Decision(self.rule, self.root), stand_in, os.urandom(8).hex())
             trial.deadline = self.deadline
             if self.changed_in_place:
                 trial.attempt()
-            for step in () if self.changed_in_place else self.on_text:  # the rest changed nothing
-                trial.steps.append(step)
-                trial.result = trial.take(step)
-        same_way = not self.changed_in_place or (len(trial.steps), len(trial.skips)) == (
-            len(self.steps),
-            len(self.skips),
-        )
-        broken = trial.result.killed or trial.problem or any(finding.fatal for finding in trial.findings)
+                if (len(trial.launches), len(trial.skips)) != (len(self.launches), len(self.skips)):
+                    return None  # it went another way
+            else:  # only the filters changed anything, so the rest is not repeated
+                for launch in (one for one in self.launches if one.on_text):
+                    trial.result = trial.take(launch)
+        broken = trial.result.killed or trial.problem or trial.syntax_error
         # A failure that changed nothing proves nothing, unless it is only a linter's findings.
         idle = trial.result.status and stand_in.text == text and (trial.tool_failed or not trial.findings)
-        return stand_in.text if same_way and not broken and not idle else None
+        return None if broken or idle else stand_in.text

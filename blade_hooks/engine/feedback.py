@@ -21,10 +21,8 @@ def change(name: str, old: bytes, new: bytes) -> str:
         lines += [*(b"-" + line for line in removed), *(b"+" + line for line in added)]
     shown = b"".join(lines)[:-1].decode(errors="replace")
     if not shown or len(shown) > DIFF_CHARACTERS:
-        cap = f"{DIFF_LINES} lines or {DIFF_CHARACTERS} characters"
-        return (
-            f"blade-hooks reformatted {name}. The diff is over {cap}: read the file again before you edit it."
-        )
+        over = f"The diff is over {DIFF_LINES} lines or {DIFF_CHARACTERS} characters"
+        return f"blade-hooks reformatted {name}. {over}: read the file again before you edit it."
     return f"blade-hooks reformatted {name}. Quote the new text in later edits:\n{shown}"
 
 
@@ -38,10 +36,8 @@ def remaining(name: str, findings: Sequence[Finding], before: bytes | None, fina
         if finding.fatal or spans is None or scope.touches(line, line + 1, spans):
             label = "syntax error" if finding.fatal else finding.code
             said = text.one_line(finding.message.partition("\n")[0][:200])
-            lines.setdefault(
-                None if finding.fatal else (line, label),
-                f"{name}:{line + 1}: {label and label + ': '}{said} ({finding.tool})",
-            )
+            said = f"{name}:{line + 1}: {label and label + ': '}{said} ({finding.tool})"
+            lines.setdefault(None if finding.fatal else (line, label), said)
     listed = list(lines.values())
     more = len(listed) - MOST_FINDINGS
     return listed[:MOST_FINDINGS] + ([f"{name}: {more} more findings"] if more > 0 else [])

@@ -22,14 +22,8 @@ def recorded(
     snapshot = file and file.text
     record(key, (0, snapshot, None))
     result = run(env={**env, _MARK: key}, started=lambda pid: record(key, (pid, snapshot, None)))
-    record(
-        key,
-        (
-            0,
-            None,
-            (result.status, result.stdout[:_KEPT_OUTPUT], result.stderr[-_KEPT_OUTPUT:], result.cut_off),
-        ),
-    )
+    ends = result._replace(stdout=result.stdout[:_KEPT_OUTPUT], stderr=result.stderr[-_KEPT_OUTPUT:])
+    record(key, (0, None, tuple(ends)))
     return result
 
 
@@ -46,7 +40,7 @@ def take_over(context: Context, key: str, file: Draft | None, deadline: float) -
         process.end(pid)
     if file and snapshot and not (ended and file.reload() and file.text.strip()):
         file.restore(snapshot)
-    return None if not pid else Result(0) if ended else Result(-9, cut_off=process.TIMED_OUT)
+    return None if not pid else Result(0) if ended else process.LATE
 
 
 def snapshot(context: Context, key: str) -> bytes | None:

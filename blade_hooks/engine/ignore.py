@@ -2,10 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from blade_hooks.config import toolconfig
 from blade_hooks.config.presets import Tool
@@ -41,20 +39,20 @@ def unfit(text: bytes) -> str:
 
 def excluded(tool: Tool, path: Path, root: Path) -> str:
     """What the project's own excludes say. Most tools forget them for a file that is named."""
-    for name in tool.ignore_files:
-        for folder in paths.upward(path.parent, root):
-            if found := patterns.listed(path, [(folder, folder / name)]):
-                return f"{paths.shown(found, root)} lists it"
-    config = toolconfig.find(tool.configs, path.parent, root) if tool.excludes else None
-    for exclude in tool.excludes if config else ():
-        for key in exclude.keys:
-            if config and _matches(exclude.syntax, config[1], key, path.relative_to(config[0].parent)):
-                return f"{tool.name}'s {key} in {paths.shown(config[0], root)} lists it"
+    for listing in paths.above(tool.ignore_files, path.parent, root):
+        if patterns.listed(path, [(listing.parent, listing)]):
+            return f"{paths.shown(listing, root)} lists it"
+    own = toolconfig.find(tool.configs, path.parent, root) if tool.excludes else None
+    for keys, syntax in tool.excludes:
+        listed = [(own[0], key, toolconfig.lookup(own[1], key)) for key in keys] if own else []
+        for config, key, value in (*listed, *toolconfig.values(keys, path.parent, root)):
+            if _matches(syntax, value, path.relative_to(config.parent)):
+                return f"{tool.name}'s {key} in {paths.shown(config, root)} lists it"
     return ""
 
 
-def _matches(syntax: str, table: Mapping[str, Any], key: str, relative: Path) -> bool:
-    if not (value := toolconfig.lookup(table, key)):
+def _matches(syntax: str, value: object, relative: Path) -> bool:
+    if not value:
         return False
     # A tool that walks the tree tests each folder on its way down, and then the file.
     steps = [*(f"{parent}/" for parent in relative.parents[:-1]), str(relative)]
@@ -68,7 +66,5 @@ def _matches(syntax: str, table: Mapping[str, Any], key: str, relative: Path) ->
     wanted = [item for item in (str(item).strip().removeprefix("./").rstrip("/") for item in items) if item]
     names = [step.rstrip("/") for step in steps]
     if syntax == "path":
-        return any(item in names or item in relative.parts for item in wanted)
-    return any(
-        fnmatch.fnmatchcase(form, item) for item in wanted for name in names for form in (name, f"/{name}")
-    )
+        return "/" in items or any(item in names or item in relative.parts for item in wanted)
+    return any(fnmatch.filter([*names, *(f"/{name}" for name in names)], item) for item in wanted)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sysconfig
-import time
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
@@ -19,14 +18,7 @@ _ADDS = {
     "yarn.lock": "yarn add --dev",
     "bun.lock": "bun add --dev",
 }
-_VERSION_FILES = (
-    ".tool-versions",
-    "mise.toml",
-    ".mise.toml",
-    ".python-version",
-    ".node-version",
-    ".ruby-version",
-)
+_VERSION_FILES = ".tool-versions mise.toml .mise.toml .python-version .node-version .ruby-version"
 
 
 def bin_folders(folder: Path, root: Path) -> Iterator[str]:
@@ -54,6 +46,8 @@ def own_copy(name: str, folder: Path, root: Path) -> str | None:
 
 def program(name: str, folder: Path, project: Project, env: Mapping[str, str]) -> str | None:
     """The project's copy, then the one on PATH, then ours. An unapproved project's copies do not count."""
+    if "/" in name:
+        return str(project.root / name) if paths.exists(project.root / name) else None
     if project.trusted and (found := own_copy(name, folder, project.root)):
         return found
     foreign = not project.trusted and not paths.inside(paths.home(), project.root)
@@ -63,7 +57,7 @@ def program(name: str, folder: Path, project: Project, env: Mapping[str, str]) -
 
 def install_command(tool: Tool, folder: Path) -> str:
     """The preset's advice, in the words of the project's own package manager."""
-    lock = paths.nearest(_ADDS, folder)
+    lock = next(paths.above(_ADDS, folder), None)
     return tool.install.replace(_ADDS["package-lock.json"], _ADDS[lock.name]) if lock else tool.install
 
 
@@ -79,9 +73,9 @@ def _first(name: str, search: list[str], folder: Path, env: Mapping[str, str]) -
     for candidate in filter(_runnable, (f"{bin}/{name}" for bin in search)):
         if not candidate.endswith(f"/shims/{name}"):
             return candidate
-        chosen_by = [f"{parent}/{file}" for parent in paths.upward(folder) for file in _VERSION_FILES]
-        chosen_by += [f"{os.path.dirname(candidate)}/{file}" for file in (".", "../version")]
-        stamps = tuple(files.stamp(file) for file in chosen_by if paths.exists(file))
+        shims = Path(candidate).parent
+        chosen_by = (*paths.above(_VERSION_FILES.split(), folder), shims, shims.parent / "version")
+        stamps = tuple(map(files.stamp, chosen_by))
         if found := _behind_shim(candidate, folder, tuple(env.items()), stamps):
             return found if _runnable(found) else candidate
     return None
@@ -89,14 +83,10 @@ def _first(name: str, search: list[str], folder: Path, env: Mapping[str, str]) -
 
 @lru_cache(maxsize=128)
 def _behind_shim(shim: str, folder: Path, env: tuple[tuple[str, str], ...], stamps: object) -> str | None:
-    """A version manager's shim is slow, and stays when its tool has gone.
-
-    pyenv, asdf and mise all answer `which`.
-    """
+    """A shim is slow, and stays when its tool has gone. pyenv, asdf and mise all answer `which`."""
     home = Path(shim).parent.parent
     manager = shutil.which(home.name.lstrip("."), path=f"{dict(env).get('PATH', '')}:{home}/bin")
     if not manager:
         return shim
-    argv = [manager, "which", os.path.basename(shim)]
-    result = process.run(argv, cwd=folder, env=dict(env), deadline=time.monotonic() + 5)
+    result = process.ask([manager, "which", os.path.basename(shim)], folder, dict(env))
     return os.fsdecode(result.stdout).strip() if result.status == 0 else None

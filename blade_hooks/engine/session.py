@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.errors import Problem
+from blade_hooks.model import Event
 from blade_hooks.system import files, limits, paths
 
 _HOUR, _DAY = 3600, 24 * 3600
@@ -23,24 +23,18 @@ class Note(StrEnum):
     TOUCHED = "touched"  # a file that waits for the turn's end
     UNHEARD = "unheard"  # what could not be said when it came up
     SEEN = "seen"  # an event that has been handled
-    PARTS = "parts"  # what black made of a file's statements; its worker writes these
+    RESCUED = "rescued"  # a text that a restore replaced
 
 
-_LIFETIME: dict[str, int] = {
-    Note.TOLD: _DAY,
-    Note.TOUCHED: _DAY,
-    Note.UNHEARD: _DAY,
-    Note.SEEN: 60,
-    "rescued": _DAY,
-}
+_LIFETIME = {str(Note.SEEN): 60} | dict.fromkeys((Note.TOLD, Note.TOUCHED, Note.UNHEARD, Note.RESCUED), _DAY)
 
 
 class Session:
     """Memory is a help, not a need: where it cannot be written, the edit is still formatted."""
 
-    def __init__(self, name: object, keeps: bool = True) -> None:
-        self.keeps = keeps
-        self.folder = f"{paths.runtime_dir()}/session-{paths.digest(name)}"
+    def __init__(self, event: Event) -> None:
+        self.keeps = not event.by_hand
+        self.folder = f"{paths.runtime_dir()}/session-{paths.digest((event.host, event.session))}"
 
     def _file(self, kind: Note, key: object) -> str:
         return f"{self.folder}/{kind}-{paths.digest(key)}"
@@ -71,7 +65,7 @@ class Session:
 
     def rescue(self, path: Path, text: bytes) -> str | None:
         """Keep a text that a restore is about to replace: it may be someone's edit."""
-        name = f"{self.folder}/rescued-{os.urandom(3).hex()}{path.suffix[:16]}"
+        name = f"{self.folder}/{Note.RESCUED}-{os.urandom(3).hex()}{path.suffix[:16]}"
         with contextlib.suppress(OSError):
             files.write_private(name, text)
             return name
@@ -79,8 +73,8 @@ class Session:
 
 
 def _load(name: str) -> Any:
-    with contextlib.suppress(Problem, EOFError, ValueError, TypeError):
-        if paths.exists(name) and (data := files.read(name, 4 * limits.FILE)):
+    with contextlib.suppress(EOFError, ValueError, TypeError):
+        if paths.exists(name) and (data := files.peek(name, 4 * limits.FILE)):
             return marshal.loads(data)
     return None
 

@@ -7,7 +7,7 @@ import signal
 from typing import Any, NamedTuple
 
 from blade_hooks.engine.execute import Run
-from blade_hooks.engine.plan import Unavailable
+from blade_hooks.engine.launch import Unavailable
 from blade_hooks.model import FAILURES, Ending, Phase
 from blade_hooks.system import process, text
 
@@ -19,25 +19,18 @@ class Verdict(NamedTuple):
 
 
 def judge(run: Run, file: str) -> Verdict:
-    result = run.result
-    if run.problem:
-        message = str(run.problem)
-        return Verdict(
-            Ending.FAILED,
-            message.replace("{file}", file) if isinstance(run.problem, Unavailable) else message,
-            True,
-        )
+    result, settled = run.result, Ending.CHANGED if run.changed else Ending.OK
+    if problem := run.problem:
+        reason = problem.about(file) if isinstance(problem, Unavailable) else str(problem)
+        return Verdict(Ending.FAILED, reason, True)
     if result.cut_off == process.TIMED_OUT:
-        return Verdict(
-            Ending.TIMEOUT,
-            f'timed out after {run.rule.timeout:g} ms. Raise its "timeout" if it needs longer',
-            True,
-        )
+        fix = 'Raise its "timeout" if it needs longer'
+        return Verdict(Ending.TIMEOUT, f"timed out after {run.rule.timeout:g} ms. {fix}", True)
     if result.killed:
         return Verdict(Ending.FAILED, result.cut_off or f"was killed by {_signal(result.status)}", True)
     if run.emptied:
         return Verdict(Ending.FAILED, "left the file empty, so the earlier text is back", True)
-    if fatal := next((finding for finding in run.findings if finding.fatal), None):
+    if fatal := run.syntax_error:
         return Verdict(Ending.FAILED, f"{fatal.tool} found a syntax error at line {fatal.line}")
     if result.status in (126, 127):
         missing = re.search(r"([^\s:]+): (?:command not found|No such file)", result.output[-2000:])
@@ -46,19 +39,15 @@ def judge(run: Run, file: str) -> Verdict:
         return Verdict(Ending.FAILED, f"could not start a program (exit {result.status})", True)
     if run.findings and not run.tool_failed:
         listed = ", ".join(f"{one.code or one.tool} at line {one.line}" for one in run.findings[:10])
-        return Verdict(
-            Ending.FINDINGS if result.status else Ending.CHANGED if run.changed else Ending.OK, listed
-        )
-    only_skips = len(run.skips) >= max(1, len(run.steps)) and not run.changed and not result.output
+        return Verdict(Ending.FINDINGS if result.status else settled, listed)
+    only_skips = len(run.skips) >= max(1, len(run.launches)) and not run.changed and not result.output
     if only_skips and (result.status == 0 or run.withheld):
         return Verdict(Ending.SKIPPED, run.skips[0])
     if result.status:
         return Verdict(Ending.FAILED, f"exited with {result.status}", run.tool_failed)
     if run.unproved:
-        return Verdict(
-            Ending.SKIPPED, "the agent's lines cannot be formatted apart from the rest of the file"
-        )
-    return Verdict(Ending.CHANGED if run.changed else Ending.OK)
+        return Verdict(Ending.SKIPPED, "the agent's lines cannot be formatted apart from the rest")
+    return Verdict(settled)
 
 
 def _signal(status: int) -> str:

@@ -3,20 +3,20 @@
 import time
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 
 from blade_hooks.config.project import Project
 from blade_hooks.engine import earlier, feedback, plan
-from blade_hooks.engine.attempt import Task
 from blade_hooks.engine.draft import Draft, Overtaken
 from blade_hooks.engine.execute import Run
+from blade_hooks.engine.launch import Toolset
+from blade_hooks.engine.plan import Decision
 from blade_hooks.engine.report import Report
 from blade_hooks.engine.session import Note
+from blade_hooks.engine.task import Task
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, Action, Ending, Phase
 from blade_hooks.system import files, paths, text
 
-BY_HAND = "run"  # the host of an event that `blade-hooks run` made up: it has no turn and no model
 _TRIES = 3
 _REPEAT_SECONDS = 10
 _OVERTAKEN = "the file changed while the rule ran, and the newer text stands"
@@ -24,32 +24,19 @@ _OVERTAKEN = "the file changed while the rule ran, and the newer text stands"
 
 class Work:
     def __init__(
-        self,
-        report: Report,
-        project: Project,
-        action: Action,
-        values: Mapping[str, str],
-        decisions: list[plan.Decision],
+        self, report: Report, project: Project, action: Action, values: Mapping[str, str], due: list[Decision]
     ) -> None:
-        self.report, self.project, self.action, self.values = report, project, action, values
+        self.report, self.root, self.action = report, project.root, action
         self.event, self.context, self.session = report.event, report.context, report.session
-        self.decisions = decisions
-        waits = self.event.phase is Phase.POST and self.event.host != BY_HAND
-        self.later = [one for one in decisions if waits and one.rule.when == "stop"]
-        self.now = [one for one in decisions if not (waits and one.rule.when == "stop")]
-        if self.event.host == BY_HAND:  # a rule that runs again at the turn's end runs only then
-            again = [(one.rule.run, one.calls) for one in decisions if one.rule.when == "stop"]
-            self.now = [
-                one for one in decisions if one.rule.when == "stop" or (one.rule.run, one.calls) not in again
-            ]
-        self.path = Path(values["file_path"]) if "file_path" in values else None
+        self.now, self.later = plan.timed(due, self.event)
+        toolset = Toolset(project, due, defers=bool(self.later))
+        self.task = Task(self.context, toolset, values, self.event.raw, lambda: self.before)
+        self.path = plan.file_in(values)
         self.written = self.event.phase is not Phase.PRE and action.tool in (WRITE, EDIT)
         self.holds_file = self.written or any(one.calls for one in self.now)
         self.found = b""  # the file as the agent left it
-        rules = [one.rule.identity for one in decisions]
-        self.key = paths.digest(
-            self.event.phase, self.event.call, values, rules, self.context.tool_env, project.trusted
-        )
+        call, rules = (self.event.phase, self.event.call, values), [one.rule.identity for one in due]
+        self.key = paths.digest(call, rules, self.context.tool_env, project.trusted)
 
     def do(self) -> None:
         report, path = self.report, self.path
@@ -61,7 +48,7 @@ class Work:
                     seen = (path and files.stamp(path), time.time(), self.context.via, report.denial)
                     self.session.put(Note.SEEN, self.key, seen)
         except Problem as problem:
-            report.problem(self.project.root, self.action.tool, path, str(problem))
+            report.problem(self.root, self.action.tool, path, str(problem))
             if any(one.rule.block for one in self.now):
                 report.denial = report.denial or f"A blade-hooks guard could not run: {problem}"
 
@@ -86,20 +73,15 @@ class Work:
         return earlier.without_agents(owed[0], owed[1], before) if owed else before
 
     def _apply(self) -> None:
-        beside = [call for one in self.decisions for call in one.calls]
-        at_stop = plan.tools_at_stop(self.later)
-        task = Task(
-            self.context, self.project, self.values, self.event.raw, beside, at_stop, lambda: self.before
-        )
         for _ in range(_TRIES):
             found = files.read(self.path) if self.path and self.holds_file else None
             if self.written and found is None:
                 reason = "there is no such file"
-                self.report.log(self.project.root, self.action.tool, self.path, Ending.SKIPPED, reason=reason)
+                self.report.log(self.root, self.action.tool, self.path, Ending.SKIPPED, reason=reason)
                 return
             self.found = found or b""
             file = Draft(self.path, found) if self.path and found is not None else None
-            runs, lost = self._execute(task, file)
+            runs, lost = self._execute(file)
             if lost != _OVERTAKEN or any(run.commands for run in runs):  # only known tools are safe to repeat
                 break
         for run in runs:
@@ -107,12 +89,12 @@ class Work:
         if file and self.event.phase is not Phase.PRE:
             self._conclude(file, runs, lost)
 
-    def _execute(self, task: Task, file: Draft | None) -> tuple[list[Run], str]:
+    def _execute(self, file: Draft | None) -> tuple[list[Run], str]:
         """The runs still to be reported, and why their changes were lost, if they were."""
         runs: list[Run] = []
         try:
             for index, decision in enumerate(self.now):
-                runs.append(run := Run(task, decision, file, f"{self.key}/{index}"))
+                runs.append(run := Run(self.task, decision, file, f"{self.key}/{index}"))
                 run.execute()
                 if self.event.phase is Phase.PRE:  # a denial spares the rest
                     self.report.ran(runs.pop(), self.action.tool, self.path)
@@ -123,28 +105,27 @@ class Work:
         except Overtaken:
             return runs, _OVERTAKEN
         except Problem as problem:
-            self.report.problem(self.project.root, self.action.tool, self.path, str(problem))
+            self.report.problem(self.root, self.action.tool, self.path, str(problem))
             return runs, "the file could not be written"
         return runs, ""
 
     def _conclude(self, file: Draft, runs: list[Run], lost: str) -> None:
         """Tell the model how the file stands, and note what is still to be done to it."""
-        name = text.one_line(paths.shown(file.path, self.project.root))
-        if file.saved != self.found and self.event.host != BY_HAND:
+        name = text.one_line(paths.shown(file.path, self.root))
+        if file.saved != self.found and not self.event.by_hand:
             self.report.for_model.append(feedback.change(name, self.found, file.saved))
         findings = [finding for run in runs for finding in run.findings]
         if findings and (remaining := feedback.remaining(name, findings, self.before, file.saved)):
             self.report.for_model += remaining
             if self.event.phase is Phase.STOP:
-                self.report.tell_user(
-                    remaining[0] + (f", and {len(remaining) - 1} more" if remaining[1:] else "")
-                )
+                more = f", and {len(remaining) - 1} more" if remaining[1:] else ""
+                self.report.tell_user(remaining[0] + more)
         if self.later:
             first, tools = self.before, {self.action.tool: self.event.tool}
             if touched := self.session.get(Note.TOUCHED, str(file.path)):
                 first, tools = earlier.without_agents(touched[2], touched[3], first), touched[1] | tools
             self.session.put(Note.TOUCHED, str(file.path), (str(file.path), tools, first, file.saved))
-        if lost or any(finding.fatal for finding in findings):
+        if lost or any(run.syntax_error for run in runs):
             self.session.put(Note.OWED, file.path, (self.before, file.saved))
         else:
             self.session.drop(Note.OWED, file.path)

@@ -1,13 +1,12 @@
 """The agents: each one's payloads, replies and settings file. Nothing past here knows which one called."""
 
-from typing import Any
-
 from blade_hooks.hosts.blade import Blade
 from blade_hooks.hosts.claude import Claude
 from blade_hooks.hosts.codex import Codex
 from blade_hooks.hosts.copilot import Copilot
 from blade_hooks.hosts.cursor import Cursor
 from blade_hooks.hosts.easycode import EasyCode
+from blade_hooks.hosts.fields import Json
 from blade_hooks.hosts.gemini import Gemini
 from blade_hooks.hosts.host import Host
 from blade_hooks.hosts.kimi import Kimi
@@ -19,28 +18,11 @@ __all__ = ["AGENT_VARIABLES", "HOSTS", "Host", "identify"]
 
 _KINDS = (Claude, Blade, Gemini, Codex, OpenCode, Kimi, Qwen, Copilot, Cursor, EasyCode, ZCode)
 HOSTS: dict[str, Host] = {kind.name: kind() for kind in _KINDS}
-
-# Prefixes of the variables that agents set or read their keys from.
-AGENT_VARIABLES = (
-    *(
-        "ANTHROPIC_",
-        "CLAUDE",
-        "CODEX_",
-        "COPILOT_",
-        "CURSOR_",
-        "DASHSCOPE_",
-        "DEEPV_",
-        "EASYCODE_",
-        "GEMINI_",
-    ),
-    *("GITHUB_COPILOT_", "GOOGLE_GEMINI_", "KIMI_", "MOONSHOT_", "OPENAI_", "OPENCODE", "QWEN_", "ZCODE_"),
-    *("BLADE_HOOK_EVENT", "BLADE_PROJECT_DIR", "BLADE_SESSION_ID", "BLADE_TOOL_"),
-)
+AGENT_VARIABLES = tuple(prefix for host in HOSTS.values() for prefix in host.variables)
 
 
-def identify(payload: Any, named: str | None) -> Host:
+def identify(payload: Json, named: str | None) -> Host:
     """Who sent this. Several agents run Claude Code's hooks too, so that name alone settles nothing."""
     if named in HOSTS and named != "claude":
         return HOSTS[named]
-    senders = (host for host in HOSTS.values() if isinstance(payload, dict) and host.recognises(payload))
-    return next(senders, HOSTS["claude"])
+    return next((host for host in HOSTS.values() if host.recognises(payload)), HOSTS["claude"])

@@ -5,22 +5,25 @@ import re
 import time
 from pathlib import Path
 
-from blade_hooks.config import jsonfile
+from blade_hooks.config import jsonfile, toolconfig
 from blade_hooks.errors import Problem
+from blade_hooks.hosts.dialect import EVENTS, NOTEBOOK, PATCH, READ_AGAIN, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
-from blade_hooks.hosts.host import EVENTS, NOTEBOOK, PATCH, READ_AGAIN, TOOLS, Keys, OptIn
+from blade_hooks.hosts.host import OptIn
 from blade_hooks.model import WRITE, Action, Event, Phase
 
 
 class Blade(OptIn):
     name, title, programs = "blade", "Blade", ("blade",)
+    variables = ("BLADE_HOOK_EVENT", "BLADE_PROJECT_DIR", "BLADE_SESSION_ID", "BLADE_TOOL_")
     steps = "Start Blade in the project and type /hooks trust."
     file = ".blade/settings.json"
     events = EVENTS
     tools = TOOLS | {"ApplyPatch": PATCH, "NotebookEdit": NOTEBOOK}
-    keys = Keys(directory="cwd")
+    keys = Keys(directory=("cwd",))
     origin_variable = "BLADE_PROJECT_DIR"
     expands_home = tells_user = False
+    holds_rules = True
 
     def recognises(self, payload: Json) -> bool:
         return "hook_execution_id" in payload and "project_dir" in payload
@@ -33,17 +36,15 @@ class Blade(OptIn):
 
     def refine(self, action: Action, payload: Json) -> Action:
         if action.tool == WRITE and hint(payload, "tool_input", "encoding") == "base64":
-            return action._replace(
-                values={**action.values, "content": _decode(action.values.get("content", ""))}
-            )
+            content = _decode(action.values.get("content", ""))
+            return action._replace(values={**action.values, "content": content})
         metadata = dig(payload, "tool_response", "metadata")
         changes = dig(metadata, "changes")
         for change in changes if isinstance(changes, list) else ():
             if hint(change, "path") == action.values.get("file_path"):
                 # A moved file is reported as added, though most of its text is old.
-                return action._replace(
-                    before=hint(change, "oldContent") or ("" if action.tool == WRITE else None)
-                )
+                unknown = "" if action.tool == WRITE else None
+                return action._replace(before=hint(change, "oldContent") or unknown)
         return action._replace(before=hint(metadata, "oldContent"))
 
     def inform(self, event: Event, message: str) -> Json:
@@ -58,7 +59,6 @@ class Blade(OptIn):
         return super().command.removesuffix("exit 0") + "cat >/dev/null; exit 0"
 
     def layers(self, root: Path | None) -> list[Path]:
-        """Strongest first."""
         shared = super().settings_file(root)
         return [shared.with_name("settings.local.json"), shared, *self.layers(None)] if root else [shared]
 
@@ -69,14 +69,16 @@ class Blade(OptIn):
                 settings = jsonfile.load(path)
             except Problem:
                 return path
-            if (self.removed(settings) if path == self.layers(None)[0] else settings).get(
-                "hooks"
-            ) is not None:
+            settings = self.removed(settings) if path in self.layers(None) else settings
+            if settings.get("hooks") is not None:
                 return path
         return super().settings_file(root)
 
     def serves(self, root: Path) -> Path | None:
-        return self.settings_file(root) if self.registered(root) else None
+        in_force = next(
+            (one for one in self.layers(root) if toolconfig.value(one, "hooks") is not None), None
+        )
+        return in_force if super().serves(root) == in_force else None
 
     def added(self, settings: Json, path: Path) -> Json:
         if any(isinstance(dig(settings, "hooks", phase), dict) for phase in Phase):

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+from blade_hooks.hosts.dialect import NOTEBOOK, TOOLS
 from blade_hooks.hosts.fields import Json, hint
-from blade_hooks.hosts.host import NOTEBOOK, TOOLS, Host
-from blade_hooks.model import EDIT, Action
+from blade_hooks.hosts.host import Host
+from blade_hooks.model import BASH, EDIT, Action
 
 
 class Claude(Host):
     name, title, programs = "claude", "Claude Code", ("claude",)
+    variables: tuple[str, ...] = ("ANTHROPIC_", "CLAUDE")
     file, home_variable = ".claude/settings.json", "CLAUDE_CONFIG_DIR"
-    tools = TOOLS | {"MultiEdit": EDIT, "NotebookEdit": NOTEBOOK}
+    tools = TOOLS | {"MultiEdit": EDIT, "NotebookEdit": NOTEBOOK, "Monitor": BASH}
     origin_variable = "CLAUDE_PROJECT_DIR"
 
     def refine(self, action: Action, payload: Json) -> Action:
@@ -19,5 +21,4 @@ class Claude(Host):
         return action._replace(before=hint(payload, "tool_response", "originalFile") or None)
 
     def layers(self, root: Path | None) -> list[Path]:
-        path = self.settings_file(root)
-        return [path, path.with_name("settings.local.json")]
+        return [self.settings_file(root).with_name("settings.local.json"), *super().layers(root)]

@@ -4,18 +4,24 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from blade_hooks.hosts.dialect import EVENTS, PATCH, Keys
 from blade_hooks.hosts.fields import Json, hint
-from blade_hooks.hosts.host import EVENTS, PATCH, Host, Keys
+from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH
 
 
 class Codex(Host):
     name, title, programs = "codex", "Codex", ("codex",)
+    variables = ("CODEX_", "OPENAI_")
     steps = "Start Codex in the project, trust the folder, and trust the hooks under /hooks."
     file, home_variable = ".codex/hooks.json", "CODEX_HOME"
+    switch = ("features.hooks", False)
     events = EVENTS
     tools: Mapping[str, str] = {"apply_patch": PATCH, BASH: BASH}
     keys = Keys(patch="command")
+
+    def layers(self, root: Path | None) -> list[Path]:
+        return [path.with_name("config.toml") for path in super().layers(root)]
 
     def recognises(self, payload: Json) -> bool:
         return isinstance(payload.get("turn_id"), str) or payload.get("tool_name") == "apply_patch"

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
-from blade_hooks.hosts.host import CAMEL_EVENTS, PATCH, TOOLS, Host, Keys
+from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase
 
 # Its own payloads name no event. Each has a key that gives it away, tried in this order.
@@ -22,13 +23,16 @@ _TELLS = {
 
 class Copilot(Host):
     name, title, programs = "copilot", "Copilot CLI", ("copilot",)
+    variables = ("COPILOT_", "GITHUB_COPILOT_")
     steps = "Trust the folder when Copilot asks. With -p, set GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true."
     file, user_file = ".github/hooks/blade-hooks.json", ".copilot/hooks/blade-hooks.json"
     home_variable = "COPILOT_HOME"
     needs: Mapping[str, int] = {"version": 1}
     events = CAMEL_EVENTS | {"agentStop": Phase.STOP}
     tools = {"create": WRITE, "edit": EDIT, "view": READ, "bash": BASH, "apply_patch": PATCH} | TOOLS
+    tools |= {"grep": SEARCH, "rg": SEARCH}
     keys = Keys(path="path", content="file_text", old="old_str", new="new_str", patch="input")
+    keys = keys._replace(searched=("path", "paths"))
     origin_variable = "COPILOT_PROJECT_DIR"
     tells_user = False
 
@@ -37,11 +41,8 @@ class Copilot(Host):
             return "sessionId" in payload or "toolName" in payload
         # Unlike Claude Code, it stamps what it sends, has no call ids, and keeps its own argument names.
         foreign = "tool_use_id" in payload or dig(payload, "tool_input", "file_path")
-        return (
-            "timestamp" in payload
-            and not foreign
-            and ("stop_reason" in payload or "transcript_path" not in payload)
-        )
+        plain = "stop_reason" in payload or "transcript_path" not in payload
+        return "timestamp" in payload and plain and not foreign
 
     def translate(self, payload: Json) -> Json:
         common: Json = {
@@ -63,10 +64,9 @@ class Copilot(Host):
         return super().actions(PATCH if is_patch and "input" in arguments else kind, arguments, cwd, home)
 
     def failed(self, payload: Json) -> bool:
-        status = hint(payload, "toolResult", "resultType") or hint(payload, "tool_result", "result_type")
-        output = hint(payload, "toolResult", "textResultForLlm") or hint(
-            payload, "tool_result", "text_result_for_llm"
-        )
+        result = payload.get("toolResult") or payload.get("tool_result")
+        status = hint(result, "resultType") or hint(result, "result_type")
+        output = hint(result, "textResultForLlm") or hint(result, "text_result_for_llm")
         exited = re.search(r"with exit code [1-9]\d*>\s*$", (output or "")[-80:])
         return status not in (None, "success") or bool(exited)
 
@@ -79,6 +79,10 @@ class Copilot(Host):
 
     def inform(self, event: Event, message: str) -> Json:
         return {"additionalContext": message}
+
+    def layers(self, root: Path | None) -> list[Path]:
+        """A switch holds only for the file that it stands in."""
+        return [self.settings_file(root)]
 
     def entry(self) -> Json:
         return {"type": "command", "bash": self.command, "timeoutSec": self.timeout}

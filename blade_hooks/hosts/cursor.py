@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping
 
+from blade_hooks.hosts.dialect import CAMEL_EVENTS, DELETE, TOOLS, Keys
 from blade_hooks.hosts.fields import Json
-from blade_hooks.hosts.host import CAMEL_EVENTS, DELETE, Host, Keys
-from blade_hooks.model import BASH, READ, WRITE, Event, Phase
+from blade_hooks.hosts.host import Host
+from blade_hooks.model import BASH, Event, Phase
 
 
 class Cursor(Host):
     name, title, programs = "cursor", "Cursor", ("cursor", "cursor-agent")
+    variables = ("CURSOR_",)
     steps = "Trust the workspace when Cursor asks."
     file = ".cursor/hooks.json"
     needs: Mapping[str, int] = {"version": 1}
     events = CAMEL_EVENTS | {"stop": Phase.STOP}
     # An edit arrives as a Write of the whole file.
-    tools: Mapping[str, str] = {WRITE: WRITE, READ: READ, "Shell": BASH, "Delete": DELETE}
-    keys = Keys(directory="working_directory")
+    tools = TOOLS | {"Shell": BASH, "Delete": DELETE}
+    keys = Keys(searched=("path", "file_path"), directory=("cwd", "working_directory"))
     origin_variable = "CURSOR_PROJECT_DIR"
     tells_user = False
 

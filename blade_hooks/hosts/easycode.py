@@ -2,21 +2,33 @@
 
 from pathlib import Path
 
+from blade_hooks.hosts.dialect import DELETE, PATCH, Keys
 from blade_hooks.hosts.fields import Json, hint
-from blade_hooks.hosts.gemini import TOOLS, Gemini
-from blade_hooks.hosts.host import DELETE, PATCH, Keys
-from blade_hooks.model import EDIT, READ, Action
+from blade_hooks.hosts.gemini import EVENTS, TOOLS, Gemini
+from blade_hooks.model import EDIT, READ, WRITE, Action, Phase
+
+_FAILURES = ("Error", "Failed to", "File not found", "File already exists", "No changes to apply")
 
 
 class EasyCode(Gemini):
     name, title, programs = "easycode", "Easy Code", ("easycode",)
+    variables = ("DEEPV_", "EASYCODE_")
     steps = "A project's hooks hide your own for the same event in Easy Code. If you have some, use --user."
-    file = ".easycode/settings.json"
+    file, user_file = ".easycode/settings.json", ".easycode-user/settings.json"
+    # AfterAgent follows each of the model's responses, so it comes in the middle of a turn too.
+    events = EVENTS | {"SessionEnd": Phase.STOP}
+    output_key = "content"
     tools = TOOLS | {"multiedit": EDIT, "patch": PATCH, "delete_file": DELETE}
-    keys = Keys(patch="patchText", directory="directory")
+    keys = Keys(patch="patchText", directory=("directory",))
 
     def recognises(self, payload: Json) -> bool:
         return False  # it cannot be told from Gemini CLI, and runs only its own hooks
+
+    def failed(self, payload: Json) -> bool:
+        """Its file tools report a failure only in words."""
+        said = hint(payload, "tool_response", "content") or ""
+        writes = self.tools.get(payload["tool_name"]) in (WRITE, EDIT)
+        return (writes and said.startswith(_FAILURES)) or super().failed(payload)
 
     def actions(self, kind: str, arguments: Json, cwd: Path, home: str | None) -> list[Action]:
         if kind == READ and "absolute_path" in arguments:

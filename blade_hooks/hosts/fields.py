@@ -21,10 +21,9 @@ def malformed(key: str, expected: str) -> Problem:
 
 def text(source: Mapping[str, Any], key: str) -> str | None:
     """A field that may be absent, but is text if it is there."""
-    value = source.get(key)
-    if value is not None and not isinstance(value, str):
+    if not isinstance(source.get(key), str | None):
         raise malformed(key, "text")
-    return value if value is None or value.isascii() else _UNENCODABLE.sub("\ufffd", value)
+    return hint(source, key)
 
 
 def required(source: Mapping[str, Any], key: str) -> str:
@@ -41,8 +40,9 @@ def dig(source: Any, *keys: str) -> Any:
 
 
 def hint(source: Any, *keys: str) -> str | None:
-    value = dig(source, *keys)
-    return value if isinstance(value, str) else None
+    if not isinstance(value := dig(source, *keys), str):
+        return None
+    return value if value.isascii() else _UNENCODABLE.sub("\ufffd", value)
 
 
 def milliseconds(payload: Mapping[str, Any]) -> int | None:

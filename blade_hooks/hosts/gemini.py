@@ -2,14 +2,18 @@
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
+from blade_hooks.config import toolconfig
+from blade_hooks.hosts.dialect import SEARCH, Keys
 from blade_hooks.hosts.fields import Json, absolute, dig, hint
-from blade_hooks.hosts.host import Host, Keys
+from blade_hooks.hosts.host import Host
 from blade_hooks.model import AGENT_TIMEOUT_SECONDS, BASH, EDIT, READ, WRITE, Action, Event, Phase
+from blade_hooks.system.text import strings
 
+EVENTS = {"SessionStart": Phase.START, "BeforeTool": Phase.PRE, "AfterTool": Phase.POST}
 TOOLS = {"write_file": WRITE, "replace": EDIT, "read_file": READ, "run_shell_command": BASH}
+TOOLS |= {"grep_search": SEARCH, "search_file_content": SEARCH}
 _EXITED = re.compile(r"\nExit Code: [1-9]\d*\n(?:Signal|Background PIDs|Process Group PGID):")
 
 
@@ -19,11 +23,12 @@ class GeminiFamily(Host):
     tools = TOOLS
     origin_variable = "GEMINI_PROJECT_DIR"
     expands_home = False
+    output_key = "llmContent"
 
     def failed(self, payload: Json) -> bool:
         if dig(payload, "tool_response", "error"):
             return True
-        footer = (hint(payload, "tool_response", "llmContent") or "")[-200:]
+        footer = (hint(payload, "tool_response", self.output_key) or "")[-200:]
         return self.tools.get(payload["tool_name"]) == BASH and bool(_EXITED.search(footer))
 
     def inform(self, event: Event, message: str) -> Json:
@@ -41,16 +46,13 @@ class GeminiFamily(Host):
 
 class Gemini(GeminiFamily):
     name, title, programs = "gemini", "Gemini CLI", ("gemini",)
+    variables = ("GEMINI_", "GOOGLE_GEMINI_")
     steps = "Trust the folder when Gemini CLI asks."
     file = ".gemini/settings.json"
     timeout = AGENT_TIMEOUT_SECONDS * 1000
-    events: Mapping[str, Phase] = {
-        "SessionStart": Phase.START,
-        "BeforeTool": Phase.PRE,
-        "AfterTool": Phase.POST,
-        "AfterAgent": Phase.STOP,
-    }
-    keys = Keys(directory="dir_path")
+    events = EVENTS | {"AfterAgent": Phase.STOP}
+    keys = Keys(searched=("dir_path",), directory=("dir_path",))
+    switch = ("hooksConfig.enabled", False)
 
     def recognises(self, payload: Json) -> bool:
         return payload.get("hook_event_name") in ("BeforeTool", "AfterTool", "AfterAgent")
@@ -62,10 +64,11 @@ class Gemini(GeminiFamily):
         return {"decision": "deny", "reason": reason}
 
     def settings_file(self, root: Path | None) -> Path:
-        home = os.environ.get(f"{self.name.upper()}_CLI_HOME")
+        home = os.environ.get("GEMINI_CLI_HOME") if self.name == Gemini.name else None
         return super().settings_file(root or (Path(home) if home else None))
 
-    def switched_off(self, settings: Json) -> bool:
-        disabled = dig(settings, "hooksConfig", "disabled")
-        listed = isinstance(disabled, list) and self.command in disabled
-        return listed or dig(settings, "hooksConfig", "enabled") is False
+    def switched_off(self, root: Path) -> Path | None:
+        for path in self.layers(root):
+            if self.command in strings(toolconfig.value(path, "hooksConfig.disabled")):
+                return path
+        return super().switched_off(root)

@@ -5,9 +5,10 @@ from typing import Any
 
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import registration
+from blade_hooks.hosts.dialect import TOOLS, Keys
 from blade_hooks.hosts.fields import Json, hint
-from blade_hooks.hosts.host import Host, Keys
-from blade_hooks.model import BASH, EDIT, WRITE, Event
+from blade_hooks.hosts.host import Host
+from blade_hooks.model import BASH, EDIT, READ, WRITE, Event
 from blade_hooks.system import files, limits, paths
 
 _OUTPUT_LIMIT = 2000  # UTF-16 units of a tool's output that Kimi passes on
@@ -15,8 +16,10 @@ _OUTPUT_LIMIT = 2000  # UTF-16 units of a tool's output that Kimi passes on
 
 class Kimi(Host):
     name, title, programs = "kimi", "Kimi Code", ("kimi",)
+    variables = ("KIMI_", "MOONSHOT_")
     file, home_variable = ".kimi-code/config.toml", "KIMI_CODE_HOME"
-    keys = Keys(path="path", directory="cwd")
+    tools = TOOLS | {"ReadMediaFile": READ}
+    keys = Keys(path="path", directory=("cwd",))
     tells_user = False
 
     def recognises(self, payload: Json) -> bool:
@@ -42,9 +45,6 @@ class Kimi(Host):
 
     def unregister(self, root: Path | None) -> bool:
         return self._hold([], dry_run=False)
-
-    def layers(self, root: Path | None) -> list[Path]:
-        return []
 
     def _hold(self, wanted: list[Json], dry_run: bool) -> bool:
         """Make `wanted` our entries among the `[[hooks]]`."""

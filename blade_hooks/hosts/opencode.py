@@ -7,9 +7,10 @@ from pathlib import Path
 
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import registration
-from blade_hooks.hosts.fields import Json, dig, hint
-from blade_hooks.hosts.host import PATCH, Host, Keys
-from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Phase
+from blade_hooks.hosts.dialect import PATCH, TOOLS, Keys
+from blade_hooks.hosts.fields import Json, dig
+from blade_hooks.hosts.host import Host
+from blade_hooks.model import Action, Phase
 from blade_hooks.system import files, limits, paths
 
 _MARK = b"// Written by blade-hooks"
@@ -17,6 +18,7 @@ _MARK = b"// Written by blade-hooks"
 
 class OpenCode(Host):
     name, title, programs = "opencode", "OpenCode", ("opencode",)
+    variables = ("OPENCODE",)
     file = ".opencode/plugins/blade-hooks.js"
     events: Mapping[str, Phase] = {
         "session.created": Phase.START,
@@ -24,14 +26,8 @@ class OpenCode(Host):
         "tool.execute.after": Phase.POST,
         "session.idle": Phase.STOP,
     }
-    tools: Mapping[str, str] = {
-        "write": WRITE,
-        "edit": EDIT,
-        "read": READ,
-        "bash": BASH,
-        "apply_patch": PATCH,
-    }
-    keys = Keys(path="filePath", old="oldString", new="newString", patch="patchText", directory="workdir")
+    tools = {name.lower(): kind for name, kind in TOOLS.items()} | {"apply_patch": PATCH}
+    keys = Keys(path="filePath", old="oldString", new="newString", patch="patchText", directory=("workdir",))
     expands_home = False
 
     def recognises(self, payload: Json) -> bool:
@@ -56,9 +52,7 @@ class OpenCode(Host):
 
     def refine(self, action: Action, payload: Json) -> Action:
         is_new = dig(payload, "output", "metadata", "exists") is False
-        return action._replace(
-            before="" if is_new else hint(payload, "output", "metadata", "filediff", "before")
-        )
+        return action._replace(before="" if is_new else None)
 
     def sample(self, path: Path, content: str, cwd: Path) -> Json:
         arguments = super().sample(path, content, cwd)["tool_input"]
@@ -89,6 +83,3 @@ class OpenCode(Host):
         files.remove(path)
         registration.discard(path, root or paths.home())
         return True
-
-    def layers(self, root: Path | None) -> list[Path]:
-        return []

@@ -6,7 +6,8 @@ from blade_hooks.hosts.host import OptIn
 
 class ZCode(OptIn, Claude):
     name, title, programs = "zcode", "ZCode", ("zcode",)
-    steps = "Approve the project's hooks in ZCode (zcode hooks trust review), then start a new session."
+    variables = ("ZCODE_",)
+    steps = "Run `zcode hooks trust review` and the grant command that it prints, then start a new session."
     file, user_file, home_variable = ".zcode/config.json", ".zcode/cli/config.json", ""
     table = ("hooks", "events")
-    tells_user = False
+    tells_user, rereads = False, True

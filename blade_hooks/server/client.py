@@ -133,9 +133,8 @@ def _start(name: str, home: str) -> None:
         posix.mkdir(name.rpartition("/")[0], 0o700)
     except FileExistsError:
         pass
-    with open(
-        posix.open(f"{name}.pid", posix.O_RDWR | posix.O_CREAT | posix.O_NOFOLLOW, 0o600), "r+b"
-    ) as record:
+    flags = posix.O_RDWR | posix.O_CREAT | posix.O_NOFOLLOW
+    with open(posix.open(f"{name}.pid", flags, 0o600), "r+b") as record:
         fcntl.flock(record, fcntl.LOCK_EX)
         try:
             connect(name).close()

@@ -30,7 +30,7 @@ def run_job(name: str, job: Job) -> process.Result | None:
 def unpacked(
     tool: str, argv: tuple[str, ...], cwd: str, env: dict[str, str], path: str, text: bytes, seconds: float
 ) -> Job:
-    return Job(presets.tools()[tool], argv, Path(cwd), env, Path(path), text, time.monotonic() + seconds)
+    return Job(presets.load().tools[tool], argv, Path(cwd), env, Path(path), text, time.monotonic() + seconds)
 
 
 def ask(request: str) -> list[dict[str, Any]]:

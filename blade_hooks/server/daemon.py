@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import blade_hooks
@@ -23,10 +24,11 @@ from blade_hooks.system import files
 
 IDLE_SECONDS = 30 * 60
 _SPARE_THREADS = 3
+NewContext = Callable[[Mapping[str, str]], Context]
 Respond = Callable[[Sequence[str], str, bytes, Context], tuple[str, str]]
 
 
-def serve(new_context: Callable[[Mapping[str, str]], Context], respond: Respond) -> None:
+def serve(new_context: NewContext, respond: Respond) -> None:
     """Serve on the socket that the client left us as stdin."""
     for name in os.listdir("/dev/fd"):  # the agent waits for any pipe of its that leaked to us
         with contextlib.suppress(OSError):
@@ -36,21 +38,14 @@ def serve(new_context: Callable[[Mapping[str, str]], Context], respond: Respond)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.chdir("/")
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for number in (
-        signal.SIGINT,
-        signal.SIGQUIT,
-        signal.SIGHUP,
-        signal.SIGTERM,
-    ):  # or commands inherit "ignore"
-        signal.signal(number, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)  # or commands inherit "ignore"
     gc.freeze()
     _Server(listener, new_context, respond).run()
 
 
 class _Server:
-    def __init__(
-        self, listener: socket.socket, new_context: Callable[[Mapping[str, str]], Context], respond: Respond
-    ) -> None:
+    def __init__(self, listener: socket.socket, new_context: NewContext, respond: Respond) -> None:
         self.listener, self.new_context, self.respond = listener, new_context, respond
         self.name: str = listener.getsockname()
         self.inode = os.stat(self.name).st_ino
@@ -63,9 +58,7 @@ class _Server:
         self.stamp = files.stamp(blade_hooks.__file__)  # every install or upgrade replaces that file
         # Work in a checkout need not touch it, so the rest is watched too, though less often.
         ours = (module.__file__ for name, module in sys.modules.items() if name.startswith("blade_hooks."))
-        self.sources = {
-            source: files.stamp(source) for source in (*ours, *presets.BUILT_IN.iterdir()) if source
-        }
+        self.sources = {one: files.stamp(one) for one in (*ours, *presets.BUILT_IN.iterdir()) if one}
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self.retire())
@@ -129,7 +122,7 @@ class _Server:
             if kind == "hook":
                 afterwards = self.hook(channel, *request)
             elif kind == "job":
-                self.send(channel, ("result", *self.pool.run(control.unpacked(*request), Context({}))))
+                self.send(channel, ("result", *self.pool.run(control.unpacked(*request))))
             else:
                 if kind == "stop":
                     self.retire()
@@ -156,16 +149,15 @@ class _Server:
         context = self.new_context(dict(zip(names, values, strict=True)))
         context.trace(f"answered by server {os.getpid()}", "server")
         context.record = lambda key, entry: self.send(channel, ("record", (key, entry)))
-        self.pool.attach(context)
+        context.run_job = partial(self.pool.run, trace=partial(context.trace, topic="server"))
+        context.warm_up = self.pool.warm_up
         self.send(channel, ("reply", *self.respond(args, cwd, payload, context)))
         return context.afterwards
 
     def status(self) -> dict[str, Any]:
-        seconds = round(time.monotonic() - self.started)
-        return {
-            "pid": os.getpid(),
-            "version": blade_hooks.__version__,
-            "seconds": seconds,
-            "calls": self.calls,
-            **self.pool.status(),
-        }
+        who = {"pid": os.getpid(), "version": blade_hooks.__version__}
+        return (
+            who
+            | {"seconds": round(time.monotonic() - self.started), "calls": self.calls}
+            | self.pool.status()
+        )

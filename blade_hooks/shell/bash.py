@@ -22,8 +22,9 @@ class Instead(NamedTuple):
     env: Mapping[str, str]
 
 
-# Gets a call's words, folder and environment, and whether its output feeds anything. None means: as typed.
-Handler = Callable[[tuple[str, ...], Path, dict[str, str], bool], process.Result | Instead | None]
+Handled = process.Result | Instead | None  # None means: run it as typed
+# Gets a call's words, folder and environment, and whether its output feeds anything.
+Handler = Callable[[tuple[str, ...], Path, dict[str, str], bool], Handled]
 
 # Sends us the call over that call's own socket. The answer is a count of fields, and then the fields:
 # none; or a status, stdout and stderr; or "", a folder, the variables to drop and a command's words.
@@ -66,9 +67,8 @@ def run(
             ours, theirs = socket.socketpair()
             sockets.append(process.out_of_the_way(theirs.detach()))
             stack.callback(os.close, sockets[-1])
-            listeners[stack.enter_context(ours).fileno()] = partial(
-                _answer, ours, bytearray(), handler, feeds
-            )
+            stack.enter_context(ours)
+            listeners[ours.fileno()] = partial(_answer, ours, bytearray(), handler, feeds)
         if sockets:
             prelude += f"{CALL}s=({' '.join(map(str, sockets))}); {_CALL} ".replace("\n", " ")
         # -p: no BASH_ENV, SHELLOPTS or exported functions. The prelude shares line 1, so line numbers hold.
@@ -89,9 +89,7 @@ def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds
     done = handler(tuple(fields[: int(count)]), Path(folder), env, feeds)
     parts: list[bytes] = []
     if isinstance(done, Instead):
-        added = [
-            f"{name}={value}" for name, value in done.env.items() if name not in env and name.isidentifier()
-        ]
+        added = [f"{name}={done.env[name]}" for name in done.env if name not in env and name.isidentifier()]
         dropped = " ".join(name for name in env if name not in done.env and name != "PWD")
         words = ("env", *added, *done.argv) if added else done.argv
         parts = [os.fsencode(part) for part in ("", str(done.cwd), dropped, *words)]

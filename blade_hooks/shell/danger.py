@@ -66,18 +66,12 @@ _AS_ARGUMENT = "tool {}"
 _ARITHMETIC = Danger("arithmetic", "[ {} -gt 0 ]")
 _NAME = Danger("the name of a variable", "value={}")
 _RUNS_ITS_ARGUMENTS = ("eval", "trap", "alias", "let", "ssh", "watch", "parallel", "compgen", "mapfile")
-_PASSES_ON = {runner.split()[0] for runner in (*syntax.RUNNERS, *syntax.ENVIRONMENTS)} | {
-    "find",
-    "docker",
-    "busybox",
-}
+_PASSES_ON = {one.split()[0] for one in (*syntax.RUNNERS, *syntax.ENVIRONMENTS, "find", "docker", "busybox")}
+_EVALUATED = re.compile(r"(BASH_ENV|ENV|PS4|RANDOM|OPTIND)\+?=")
 
 
 def find(value: Node, is_path: bool, folder: bool) -> Danger | None:
-    """Why the value at this node would run.
-
-    A path may be given as a script's name, and a folder may hold one.
-    """
+    """Why the value at this node would run. A path may be a script's name, and a folder may hold one."""
     direct = True  # as opposed to through another command's output
     for child, parent in syntax.ancestors(value):
         if parent.type in syntax.SUBSTITUTIONS:
@@ -130,7 +124,7 @@ def _argv(names: list[Node]) -> list[str | None]:
 
 def _only_counts(substitution: Node, value: Node) -> bool:
     """`$(wc -l < FILE)` and `$(grep -c x FILE)` print a number, whatever the value is."""
-    commands = [node for node in syntax.walk(substitution) if node.type == "command"]
+    commands = list(syntax.commands(substitution))
     if not commands or re.search(r"[;&\n]|\|\|", syntax.text(substitution)):
         return False
     names = syntax.words(commands[-1])
@@ -143,18 +137,16 @@ def _only_counts(substitution: Node, value: Node) -> bool:
 
 def _in_expression(child: Node, parent: Node) -> Danger | None:
     kind, first = parent.type, parent.children[0].type
-    if kind == "arithmetic_expansion" or (kind, first) == ("compound_statement", "(("):
+    after_colon = (n.type == ":" and n.end_byte <= child.start_byte for n in parent.children)
+    if (
+        kind == "arithmetic_expansion"
+        or (kind, first) == ("compound_statement", "((")
+        or (kind == "subscript" and child != parent.children[0])
+        or (kind == "c_style_for_statement" and child != parent.child_by_field_name("body"))
+        or (kind == "expansion" and any(after_colon))
+        or (kind == "array" and syntax.text(child).startswith("["))
+    ):
         return _ARITHMETIC
-    if kind == "subscript" and child != parent.children[0]:
-        return _ARITHMETIC
-    if kind == "c_style_for_statement" and child != parent.child_by_field_name("body"):
-        return _ARITHMETIC
-    if kind == "expansion" and any(n.type == ":" and n.end_byte <= child.start_byte for n in parent.children):
-        return _ARITHMETIC
-    if kind == "array" and re.match(r"\[", syntax.text(child)):
-        return _ARITHMETIC
-    if kind == "test_command":
-        return None
     if kind in ("binary_expression", "unary_expression"):
         operator = next((syntax.text(n) for n in parent.children if n.type == "test_operator"), "")
         test = next((p for _, p in syntax.ancestors(parent) if p.type == "test_command"), None)
@@ -169,9 +161,7 @@ def _in_expression(child: Node, parent: Node) -> Danger | None:
             return _ARITHMETIC
     if kind in ("variable_assignment", "function_definition") and child == parent.child_by_field_name("name"):
         return _NAME
-    if kind == "variable_assignment" and re.match(
-        r"(BASH_ENV|ENV|PS4|RANDOM|OPTIND)\+?=", syntax.text(parent)
-    ):
+    if kind == "variable_assignment" and _EVALUATED.match(syntax.text(parent)):
         return Danger("a variable that bash evaluates", "value={}")
     if kind == "file_redirect" and any(n.type in (">&", "<&") for n in parent.children):
         return Danger("the target of >&, which bash expands twice", "tool > {} 2>&1")
@@ -184,11 +174,7 @@ def _statement_commands(redirect: Node) -> Iterator[Node]:
     body = owner.child_by_field_name("body") or owner
     while body.type in ("list", "pipeline"):
         body = body.named_children[-1]
-    yield from [body] if body.type == "command" else _commands(body)
-
-
-def _commands(node: Node) -> Iterator[Node]:
-    return (found for found in syntax.walk(node) if found.type == "command")
+    yield from [body] if body.type == "command" else syntax.commands(body)
 
 
 def _commands_given(child: Node, parent: Node) -> Iterator[Node]:
@@ -203,12 +189,12 @@ def _readers(child: Node, parent: Node) -> Iterator[Node]:
     if parent.type == "pipeline":
         for later in parent.named_children:
             if later.start_byte > child.start_byte:
-                yield from _commands(later)
+                yield from syntax.commands(later)
     elif parent.type == "redirected_statement":
         for node in syntax.walk(parent):  # `cat <<EOF | sh` and `echo x > >(sh)`
             piped = node.type == "pipeline" and node.children[0].type == "|"
             if piped or (node.type == "process_substitution" and node.children[0].type == ">("):
-                yield from (command for command in _commands(node) if not _holds(command, child))
+                yield from (command for command in syntax.commands(node) if not _holds(command, child))
     if (
         (child.type in ("heredoc_body", "process_substitution") and parent.type.endswith("_redirect"))
         or parent.type == "herestring_redirect"
@@ -274,10 +260,8 @@ def _as_word(names: list[Node], index: int, is_path: bool) -> Danger | None:
     name = syntax.program(argv[start]) if start < len(argv) else ""
     if name in _RUNS_ITS_ARGUMENTS or (name in ("source", ".") and index == start + 1 and not is_path):
         return Danger(f"what `{name}` runs", _AS_ARGUMENT)
-    if (name, argv[index - 1]) in (("npx", "-c"), ("npm", "-c"), ("npx", "--call")) or argv[:2] == [
-        "env",
-        "-S",
-    ]:
+    for_npm = (name, argv[index - 1]) in (("npx", "-c"), ("npm", "-c"), ("npx", "--call"))
+    if for_npm or argv[:2] == ["env", "-S"]:
         return Danger("a command line", _AS_ARGUMENT)
     if name in ("read", "getopts", "wait") or (name in ("printf", "test") and argv[index - 1] == "-v"):
         return _NAME
@@ -296,10 +280,8 @@ def _reads_code(command: Node) -> Danger | None:
     if not argv:
         return None
     piped = Danger(f"text that `{syntax.program(argv[0])}` runs", "printf '%s' {} | sh script.sh")
-    if syntax.program(argv[0]) in ("ssh", "parallel", "at") or argv[:2] in (
-        ["source", "/dev/stdin"],
-        [".", "/dev/stdin"],
-    ):
+    sources = argv[0] in ("source", ".") and argv[1:2] == ["/dev/stdin"]
+    if sources or syntax.program(argv[0]) in ("ssh", "parallel", "at"):
         return piped
     for first, language in _languages(argv):
         code, script = _program_words(names, first, language)

@@ -70,6 +70,10 @@ def words(command: Node) -> list[Node]:
     return sorted(found, key=lambda node: node.start_byte)
 
 
+def commands(node: Node) -> Iterator[Node]:
+    return (found for found in walk(node) if found.type == "command" and words(found))
+
+
 def redirects(command: Node) -> list[Node]:
     """The redirections written after a command. In `a && b > f` the grammar hangs them on the whole list."""
     found = [child for child in command.children if child.type.endswith("_redirect")]

@@ -1,5 +1,6 @@
 """Compiling a template, once, into a bash script in which no value ever appears."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -10,12 +11,12 @@ from tree_sitter import Node
 from blade_hooks.errors import Problem
 from blade_hooks.model import PLACEHOLDERS
 from blade_hooks.shell import danger, syntax
+from blade_hooks.system import limits
 
 _NAMES = "|".join(PLACEHOLDERS)
 _SPELLING = re.compile(rf"\{{(\{{(?:{_NAMES})\}})\}}|<(<(?:{_NAMES})>)>|(?<!\$)\{{({_NAMES})\}}|<({_NAMES})>")
 _MASK = re.compile(r"BladeHooksValue(\d+)_")  # parses as a plain word, in any context
 _SLOT = re.compile("\0(\\w+)\0")
-_LONGEST = 32 * 1024
 CALL = "_blade_hooks_call"
 
 
@@ -36,15 +37,25 @@ def fill(words: tuple[str, ...], values: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(_SLOT.sub(lambda slot: values.get(slot[1], ""), word) for word in words)
 
 
+def check_values(template: Template, values: Mapping[str, str]) -> None:
+    """Refuse a value that could not be delivered exactly."""
+    for name in template.needs:
+        shown = f"{{{name}}}"
+        try:
+            value = os.fsencode(values[name])
+        except UnicodeEncodeError:
+            raise Problem(f"{shown} is not valid text. Read it from the JSON on stdin instead.") from None
+        if b"\0" in value:
+            raise Problem(f"{shown} holds a NUL, which a shell cannot carry. Read it from the JSON on stdin.")
+        if name in template.as_arguments and len(value) >= limits.ARGUMENT:
+            limit, fix = limits.describe(limits.ARGUMENT), f"Pipe it instead: printf %s {shown} | program"
+            raise Problem(f"{shown} is too large for a program's argument ({limit}). {fix}")
+
+
 @lru_cache(maxsize=256)
 def compile_template(source: str, programs: frozenset[str]) -> Template:
     """Each command that mentions one of `programs` is prefixed with CALL and its index in `calls`."""
-    if (
-        "\0" in source
-        or len(source) > _LONGEST
-        or _MASK.search(source)
-        or re.search("[\ud800-\udfff]", source)
-    ):
+    if len(source) > limits.TEMPLATE or _MASK.search(source) or re.search("[\0\ud800-\udfff]", source):
         raise Problem("the template is over 32 KiB or is not plain text. Move it to a script.")
     spellings: list[str] = []
 
@@ -60,9 +71,8 @@ def compile_template(source: str, programs: frozenset[str]) -> Template:
         broken = next((node for node in syntax.walk(root) if node.is_error or node.is_missing), root)
         near = _MASK.sub(lambda m: spellings[int(m[1])], masked[broken.start_byte :].decode(errors="replace"))
         where = f"near `{near[:30]}`" if near.strip() else "at its end"
-        raise Problem(
-            f"the template does not parse as bash {where}. Check its quotes, or move it to a script."
-        )
+        fix = "Check its quotes, or move it to a script."
+        raise Problem(f"the template does not parse as bash {where}. {fix}")
     return _Compiler(masked, root, spellings).compile(programs)
 
 
@@ -81,11 +91,9 @@ class _Compiler:
         for node, spelling in [*values, *self.copies(values)]:
             name = spelling[1:-1]
             if why := danger.find(node, is_path=name in ("file_path", "cwd"), folder=name == "cwd"):
-                instead = why.instead.replace("{}", spelling)
-                raise Problem(
-                    f"{spelling} would run as code: it is in {why.where}. Pass it as data: {instead}"
-                )
-        commands = [node for node in syntax.walk(self.root) if node.type == "command" and syntax.words(node)]
+                fix = f"Pass it as data: {why.instead.replace('{}', spelling)}"
+                raise Problem(f"{spelling} would run as code: it is in {why.where}. {fix}")
+        commands = list(syntax.commands(self.root))
         calls = [command for command in commands if self.mentions(command, programs)]
         for index, command in enumerate(calls):
             first, *rest = syntax.words(command)
@@ -109,9 +117,7 @@ class _Compiler:
         # One word, unsplit and unglobbed, whether it stands bare, in "…" or in a pattern.
         reference = f'${{{name}+"${name}"}}'
         before = self.source[node.start_byte : start].decode(errors="replace")
-        body = (
-            node if node.type == "heredoc_body" else node.parent if node.type == "heredoc_content" else None
-        )
+        body = {"heredoc_body": node, "heredoc_content": node.parent}.get(node.type)
         if node.type == "raw_string" and not _quotes_are_text(node):
             reference = f"'{reference}'"
         elif body and self.unquote(body):
@@ -122,9 +128,8 @@ class _Compiler:
         elif node.type == "ansi_c_string":
             reference = f"'{reference}$'"
         elif node.type in ("heredoc_start", "heredoc_end") or _unclear(before, node):
-            raise Problem(
-                f'cannot tell how {spelling} is quoted. Put value={spelling}; first, and use "$value".'
-            )
+            fix = f'Put value={spelling}; first, and use "$value".'
+            raise Problem(f"cannot tell how {spelling} is quoted. {fix}")
         else:
             reference = f"${{{name}}}" if body else reference
             if re.search(rb"(?<![\\$])\$\Z", self.source[:start]):
@@ -201,11 +206,7 @@ def _feeds(command: Node) -> bool:
 
 def _is_argument(value: Node) -> bool:
     for child, parent in syntax.ancestors(value):
-        if (
-            parent.type in syntax.SUBSTITUTIONS
-            or child.type.endswith("_redirect")
-            or child.type == "expansion"
-        ):
+        if parent.type in syntax.SUBSTITUTIONS or re.fullmatch("expansion|.*_redirect", child.type):
             return False
         if parent.type == "command":
             names = syntax.words(parent)
@@ -215,6 +216,7 @@ def _is_argument(value: Node) -> bool:
 
 def _is_chain(root: Node) -> bool:
     """Only fixed words and &&: nothing that a shell would have to do."""
+    allowed = ("program", "list", "&&", *syntax.FIXED)
     for node in syntax.walk(root):
         if node.type == "command":
             names = syntax.words(node)
@@ -222,11 +224,8 @@ def _is_chain(root: Node) -> bool:
                 return False
             if any(syntax.literal(word) is None for word in names):
                 return False
-        elif (node.type == "word" and re.search(r"[][*?~{}!]", syntax.text(node))) or node.type not in (
-            "program",
-            "list",
-            "&&",
-            *syntax.FIXED,
+        elif node.type not in allowed or (
+            node.type == "word" and re.search(r"[][*?~{}!]", syntax.text(node))
         ):
             return False
     return root.named_child_count == 1 and "\\" not in syntax.text(root) and not root.has_error

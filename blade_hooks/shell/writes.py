@@ -38,9 +38,7 @@ def named(command: str, cwd: Path) -> dict[Path, Path]:
 
 class _Reader:
     def __init__(self, cwd: Path) -> None:
-        self.folders = [
-            (float("inf"), cwd)
-        ]  # (where it ends, the folder): `cd` lasts to the end of its subshell
+        self.folders = [(float("inf"), cwd)]  # (where it ends, the folder): `cd` lasts for its subshell
         self.variables: dict[str, list[str]] = {}
         self.written: dict[Path, None] = {}  # by a redirection, tee or sed -i
         self.given: dict[Path, None] = {}  # to some other program
@@ -56,9 +54,7 @@ class _Reader:
                 self.folders.append((node.end_byte, self.folders[-1][1]))
             elif node.type in ("variable_assignment", "for_statement"):
                 name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-                values = [
-                    word for value in node.children_by_field_name("value") for word in self.expand(value)
-                ]
+                values = [word for one in node.children_by_field_name("value") for word in self.expand(one)]
                 self.variables[syntax.text(name) if name else ""] = values[:MOST_FILES]
             elif node.type == "command" and syntax.words(node):
                 self.command(node, depth)
@@ -102,11 +98,7 @@ class _Reader:
         name, operands = syntax.program(name), [arg for arg in args if not arg.startswith("-")]
         redirects = syntax.redirects(node)
         targets = list(self.targets(redirects))
-        if (
-            name == "cat"
-            and len(operands) == 1 == len(args)
-            and not re.search(">>", syntax.text(node.parent or node))
-        ):
+        if name == "cat" and len(operands) == 1 == len(args) and ">>" not in syntax.text(node.parent or node):
             self.copy(list(self.paths(operands)), targets)
         elif _UNPACKERS.fullmatch(name):
             restores = not (name == "git" and _ONLY_LOOKS.match(" ".join(args)))
@@ -131,10 +123,8 @@ class _Reader:
             self.folders[-1] = outer
         elif not _READERS.fullmatch(name) and not _UNPACKERS.fullmatch(name) and name != "sed":
             # An inline script names its files in quotes.
-            scripts = "\n".join(
-                [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
-            )
-            self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall(scripts)]))
+            scripts = [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
+            self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall("\n".join(scripts))]))
 
     def copy(self, sources: list[Path], destinations: list[Path]) -> None:
         for destination, source in itertools.product(destinations[:1], sources):

@@ -33,6 +33,13 @@ def read(path: Path | str, limit: int = limits.FILE) -> bytes | None:
         raise Problem(f"cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
 
 
+def peek(path: Path | str, limit: int = limits.FILE) -> bytes | None:
+    """As read, for a file that we can do without: None also if it is too large or unreadable."""
+    with contextlib.suppress(Problem):
+        return read(path, limit)
+    return None
+
+
 def stamp(path: Path | str) -> tuple[int, ...] | None:
     """Changes whenever the file does."""
     try:

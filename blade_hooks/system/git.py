@@ -1,9 +1,7 @@
 """What we need to know about git, mostly without starting it."""
 
-import contextlib
 import os
 import re
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,8 +11,12 @@ _NOT_SOURCE = re.compile(r"\.(?!github|husky|circleci).*|node_modules|venv|__pyc
 
 
 def top(folder: Path) -> Path | None:
-    found = paths.nearest([".git"], folder)
-    return found and found.parent
+    return next((found.parent for found in paths.above([".git"], folder)), None)
+
+
+def _ask(folder: Path, env: Mapping[str, str], command: str, stdin: bytes = b"") -> process.Result:
+    """A repository's fsmonitor setting would run a program."""
+    return process.ask(["git", "-c", "core.fsmonitor=false", *command.split()], folder, env, stdin)
 
 
 def _pointer(path: Path) -> Path | None:
@@ -52,38 +54,16 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
         lists += [(base, _common_dir(base) / "info/exclude"), (base, personal)]
     if not patterns.listed(path, lists):
         return False
-    if not work_tree:
-        return True
-    # Only git knows whether the file is tracked all the same. Its fsmonitor setting would run a program.
-    argv = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--stdin", "-z"]
-    try:
-        name = b"./" + bytes(path.relative_to(base))
-        return process.run(argv, cwd=base, env=env, deadline=time.monotonic() + 5, stdin=name).status != 1
-    except OSError:
-        return True
+    # Only git knows whether the file is tracked all the same.
+    name = b"./" + bytes(path.relative_to(base))
+    return not work_tree or _ask(base, env, "check-ignore --stdin -z", name).status != 1
 
 
 def listing(folder: Path, env: Mapping[str, str]) -> list[str]:
-    """The files below a folder that git does not ignore.
-
-    Without git, those outside hidden and package folders.
-    """
-    argv = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]
-    with contextlib.suppress(OSError):
-        if (
-            top(folder)
-            and not (result := process.run(argv, cwd=folder, env=env, deadline=time.monotonic() + 60)).status
-        ):
-            return sorted(set(os.fsdecode(result.stdout).split("\0")[:-1]))
+    """The files below a folder that git does not ignore; without git, all but hidden and installed ones."""
+    result = _ask(folder, env, "ls-files -z --cached --others --exclude-standard") if top(folder) else None
+    if result and not result.status:
+        return sorted(set(os.fsdecode(result.stdout).split("\0")[:-1]))
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [one for one in folders if not _NOT_SOURCE.fullmatch(one)]

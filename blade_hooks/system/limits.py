@@ -5,6 +5,7 @@ MIB = 1024 * 1024
 PAYLOAD = 64 * MIB
 FILE = 16 * MIB
 SETTINGS = 1 * MIB
+TEMPLATE = 32 * 1024
 OUTPUT = 64 * MIB  # what one command may print before it is ended
 LOG = 5 * MIB  # per generation; two are kept
 ARGUMENT = 128 * 1024  # Linux's MAX_ARG_STRLEN

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -76,13 +76,10 @@ def exists(path: Path | str) -> bool:
     return os.access(path, os.F_OK)
 
 
-def nearest(names: Iterable[str], folder: Path, stop: Path | None = None) -> Path | None:
-    names = tuple(names)
-    for parent in upward(folder, stop):
-        for name in names:
-            if exists(f"{parent}/{name}"):
-                return parent / name
-    return None
+def above(names: Collection[str], folder: Path, stop: Path | None = None) -> Iterator[Path]:
+    """The files with these names in the folder and its parents, nearest first."""
+    for parent in upward(folder, stop) if names else ():
+        yield from (parent / name for name in names if exists(f"{parent}/{name}"))
 
 
 def inside(path: Path, folder: Path) -> bool:

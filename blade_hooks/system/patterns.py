@@ -1,6 +1,5 @@
 """gitignore-style patterns."""
 
-import contextlib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,10 +14,17 @@ if TYPE_CHECKING:
 
 @lru_cache(maxsize=256)
 def compiled(lines: tuple[str, ...]) -> "GitIgnoreSpec":
-    """Raises ValueError or re.error for a malformed pattern."""
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(lines)
+
+
+def are_sound(lines: Iterable[str]) -> bool:
+    try:
+        compiled(tuple(lines))
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _relative(path: Path, folder: Path) -> str:
@@ -33,15 +39,9 @@ def matches(lines: Iterable[str], path: Path, root: Path) -> bool:
 
 @lru_cache(maxsize=64)
 def _from_file(data: bytes) -> "GitIgnoreSpec":
-    lines = data.decode("utf-8-sig", "surrogateescape").splitlines()
-    with contextlib.suppress(ValueError, re.error):
-        return compiled(tuple(lines))
-    sound = []
-    for line in lines:
-        with contextlib.suppress(ValueError, re.error):  # git passes over a malformed line
-            compiled((line,))
-            sound.append(line)
-    return compiled(tuple(sound))
+    lines = tuple(data.decode("utf-8-sig", "surrogateescape").splitlines())
+    # git passes over a malformed line.
+    return compiled(lines if are_sound(lines) else tuple(line for line in lines if are_sound([line])))
 
 
 def listed(path: Path, lists: Iterable[tuple[Path, Path]]) -> Path | None:

@@ -1,6 +1,7 @@
 """The one place that starts processes."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import select
@@ -8,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +33,12 @@ class Result(NamedTuple):
 
 
 TIMED_OUT = "timed out"
+LATE = Result(-9, cut_off=TIMED_OUT)  # for work that we stopped waiting for
 FLOODED = f"printed more than {limits.describe(limits.OUTPUT)}"
+_UNSTARTED = {
+    errno.ENOENT: ": command not found",
+    errno.ENOEXEC: " is not a program. Start it with a #! line.",
+}
 
 
 def start(
@@ -52,6 +58,15 @@ def start(
     )
 
 
+@contextlib.contextmanager
+def closing(*descriptors: int) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
 def private_input(data: bytes) -> int:
     """A descriptor that reads as `data`. A file, not a pipe: nobody has to feed it, and bash buffers it."""
     if hasattr(os, "memfd_create"):  # not on macOS, nor in conda's builds
@@ -69,15 +84,12 @@ def private_input(data: bytes) -> int:
 
 def out_of_the_way(descriptor: int) -> int:
     """Move a descriptor above those that shell scripts open for themselves."""
-    try:
+    with closing(descriptor):
         return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 20)
-    finally:
-        os.close(descriptor)
 
 
 def run(
     argv: Sequence[str],
-    *,
     cwd: Path,
     env: Mapping[str, str],
     deadline: float,
@@ -86,32 +98,37 @@ def run(
     listeners: Mapping[int, Callable[[], None]] = {},
     started: Callable[[int], None] | None = None,
 ) -> Result:
-    """Run a program to its end, or to the deadline (time.monotonic). Raises OSError if it cannot start.
+    """Run a program to its end, or to the deadline (time.monotonic).
 
     It inherits the descriptors in `keep`. A listener is called whenever its descriptor can be read.
     `started` gets the process id, for someone who may have to take over from us: so the program also
     holds its own pipes open, and does not die of SIGPIPE when we do.
     """
-    with contextlib.ExitStack() as stack:
+    try:
         (out, out_end), (err, err_end) = os.pipe(), os.pipe()
-        stack.callback(os.close, out)
-        stack.callback(os.close, err)
-        with contextlib.ExitStack() as childs:
-            childs.callback(os.close, out_end)
-            childs.callback(os.close, err_end)
-            childs.callback(os.close, source := private_input(stdin))
-            child = start(argv, cwd, env, (source, out_end, err_end), (*keep, out, err) if started else keep)
-        printed = {out: bytearray(), err: bytearray()}
-        cut_off = "interrupted"
-        try:
-            if started:
-                started(child.pid)
-            cut_off = _collect(printed, listeners, deadline) or _wait(child, deadline)
-        finally:
-            if cut_off:
-                end(child.pid)
-                child.wait()
-        return Result(child.returncode, bytes(printed[out]), bytes(printed[err]), cut_off)
+        with closing(out, err):
+            with closing(out_end, err_end), closing(source := private_input(stdin)):
+                keep = (*keep, out, err) if started else keep
+                child = start(argv, cwd, env, (source, out_end, err_end), keep)
+            printed, cut_off = {out: bytearray(), err: bytearray()}, "interrupted"
+            try:
+                if started:
+                    started(child.pid)
+                cut_off = _collect(printed, listeners, deadline) or _wait(child, deadline)
+            finally:
+                if cut_off:
+                    end(child.pid)
+                    child.wait()
+    except OSError as error:  # it cannot start, and is reported as a shell would
+        why = _UNSTARTED.get(error.errno or 0, f": {error.strerror}")
+        said = os.fsdecode(error.filename or "the command") + why
+        return Result(127 if error.errno == errno.ENOENT else 126, stderr=said.encode(errors="replace"))
+    return Result(child.returncode, bytes(printed[out]), bytes(printed[err]), cut_off)
+
+
+def ask(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes = b"") -> Result:
+    """Run a helper of our own, such as git, that should answer at once."""
+    return run(argv, cwd, env, time.monotonic() + 30, stdin)
 
 
 def _collect(
@@ -148,15 +165,21 @@ def readable(descriptor: int, deadline: float) -> bool:
 
 def _wait(child: "subprocess.Popen[Any]", deadline: float) -> str:
     if sys.platform == "linux":
-        with contextlib.suppress(OSError, AttributeError):  # wakes at once, where Popen.wait would nap
-            descriptor = os.pidfd_open(child.pid)
+        # This wakes at once, where Popen.wait would nap.
+        with contextlib.suppress(OSError, AttributeError), closing(descriptor := os.pidfd_open(child.pid)):
             readable(descriptor, deadline)
-            os.close(descriptor)
     try:
         child.wait(_milliseconds(deadline) / 1000)
     except subprocess.TimeoutExpired:
         return TIMED_OUT
     return ""
+
+
+def _processes(name: str) -> Iterator[tuple[int, bytes]]:
+    """Each process, with one of its files in /proc. None where there is no /proc."""
+    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb") as file:
+            yield int(pid), file.read()
 
 
 def groups(leader: int) -> set[int]:
@@ -165,22 +188,16 @@ def groups(leader: int) -> set[int]:
         with contextlib.suppress(OSError):
             os.killpg(leader, 0)
             return {leader}
-        return set()
-    found = set()
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
-            state, _, group, session = file.read().rpartition(b")")[2].split()[:4]
-            if int(session) == leader and state != b"Z":
-                found.add(int(group))
-    return found
+    rows = (stat.rpartition(b")")[2].split()[:4] for _, stat in _processes("stat") if stat)
+    return {int(group) for state, _, group, session in rows if int(session) == leader and state != b"Z"}
 
 
 def marked(entry: str) -> int:
-    """The session of a process that has this entry in its environment; 0 if there is none, or no /proc."""
-    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
-            if entry.encode() in file.read().split(b"\0"):
-                return os.getsid(int(pid))
+    """The session of a process that has this entry in its environment, or 0."""
+    for pid, environment in _processes("environ"):
+        if entry.encode() in environment.split(b"\0"):
+            with contextlib.suppress(OSError):
+                return os.getsid(pid)
     return 0
 
 

@@ -1,7 +1,7 @@
 """Making other people's text safe to show or to keep."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FRAME = re.compile(r"(?m)^(?:\[\w+\])? {3,}at .*\n?")
@@ -24,6 +24,16 @@ def tail(output: str, size: int = 1500) -> str:
     """The end of a program's output, without its colours or the frames of a JavaScript stack."""
     end = _FRAME.sub("", _COLOUR.sub("", output[-20 * size :]).replace("\r\n", "\n")).strip()
     return end if len(output) <= 20 * size and len(end) <= size else f"…{end[-size:]}"
+
+
+def strings(*values: object) -> Iterator[str]:
+    """All the text in JSON values, however deep."""
+    pending = list(values)
+    while pending:
+        if isinstance(value := pending.pop(), str):
+            yield value
+        elif isinstance(value, Mapping | list):
+            pending += value.values() if isinstance(value, Mapping) else value
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:

@@ -24,6 +24,7 @@ class Client:
     rereads = False  # it refuses to edit a rewritten file until that is read again
     tools = ("Write", "Edit", "Read", "Bash")
     keys = ("file_path", "content", "old_string", "new_string")
+    grep = ("Grep", "path", {"output_mode": "content"})
 
     def __init__(self, home, project):
         self.home, self.project = home, project
@@ -41,6 +42,9 @@ class Client:
     def read(self, name):
         return self.tools[2], {self.keys[0]: str(self.project / name)}
 
+    def search(self, name):
+        return self.grep[0], {"pattern": ".", self.grep[1]: str(self.project / name), **self.grep[2]}
+
     def shell(self, command):
         return self.tools[3], {"command": command, "description": "Run a command"}
 
@@ -50,6 +54,7 @@ class Claude(Client):
 
     def start(self, env):
         arguments = ["-p", PROMPT, "--permission-mode", "acceptEdits", "--allowedTools", *self.tools]
+        arguments += ["Grep", "Monitor"]
         quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         return arguments, {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": KEY, **quiet}
 
@@ -123,6 +128,7 @@ class Codex(Client):
 class OpenCode(Client):
     name = "opencode"
     tools = ("write", "edit", "read", "bash")
+    grep = ("grep", "path", {})
     keys = ("filePath", "content", "oldString", "newString")
 
     def start(self, env):
@@ -164,6 +170,7 @@ class Qwen(Client):
 class Copilot(Client):
     name = "copilot"
     tools = ("create", "edit", "view", "bash")
+    grep = ("grep", "paths", {"output_mode": "content"})
     keys = ("path", "file_text", "old_str", "new_str")
 
     def start(self, env):

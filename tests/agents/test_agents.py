@@ -22,7 +22,8 @@ def test_a_turn_is_formatted_and_guarded(desk):
         *([client.read("app.py")] if client.rereads else []),
         client.edit("app.py", TIDY.strip(), 'x = {"a":2}'),
         client.write("vault.py", "key=1\n"),
-        client.shell("echo 'y=[1,2]' > made.py; echo own-$((6*7))"),
+        # Under load, Qwen Code loses the output of a command that ends at once, with or without hooks.
+        client.shell("echo 'y=[1,2]' > made.py; echo own-$((6*7)); sleep 0.5"),
     )
 
     assert f"+{TIDY.strip()}" in after_write
@@ -33,6 +34,22 @@ def test_a_turn_is_formatted_and_guarded(desk):
     assert "+y = [1, 2]" in after_shell
     assert "own-42" in after_shell
     assert ends.read_text() == "app.py\n"
+
+
+def test_guards_hold_for_the_other_tools_that_read_or_run(desk):
+    client, guard = desk.client, {"run": f"echo '{REASON}'; exit 1", "block": True}
+    clients.put(desk.project / "vault.txt", "canary=42\n")
+    desk.add_rules("PreToolUse", "Read", guard | {"files": ["vault.txt"]})
+    desk.add_rules("PreToolUse", "Bash", guard)
+    # Codex searches through its shell, and Gemini CLI without ripgrep searches only folders.
+    calls = [
+        client.shell("cat vault.txt") if client.name in ("codex", "gemini") else client.search("vault.txt")
+    ]
+    if monitor := {"claude": "Monitor", "qwen": "monitor"}.get(client.name):
+        calls.append((monitor, {"command": "touch ran", "description": "Watch"}))
+    heard = desk.turn(*calls)
+    assert all(REASON in one and "canary=42" not in one for one in heard), heard
+    assert not (desk.project / "ran").exists()
 
 
 def test_the_agent_works_on_without_blade_hooks(desk):

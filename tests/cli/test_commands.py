@@ -244,6 +244,31 @@ def test_explain_knows_the_tools_own_excludes(space):
     assert "ruff's extend-exclude in ruff.toml lists it" in space.cli("explain", "examples/a.py")
 
 
+def test_explain_shows_the_fixes_that_wait_for_the_turns_end(space):
+    space.cli("init", "--preset", "ruff", "--host", "claude")
+    checks = [
+        line for line in space.cli("explain", "a.py").splitlines() if "runs" in line and "check" in line
+    ]
+    assert ["--unfixable" in line for line in checks] == [True, False]
+
+
+def test_doctor_names_the_file_that_switches_an_agents_hooks_off(space):
+    space.cli("init", "--preset", "python", "--host", "claude")
+    space.put(space.home / ".claude/settings.json", {"disableAllHooks": True})
+    assert "switched off in ~/.claude/settings.json" in space.cli("doctor", status=1)
+
+
+@pytest.mark.parametrize(("args", "status"), [(["init"], 1), (["hook", "--host", "claude"], 0)])
+def test_windows_is_pointed_to_wsl_before_any_posix_module_is_needed(space, args, status):
+    program = """import sys
+sys.platform = "win32"
+sys.modules.update(dict.fromkeys(["fcntl", "posix", "resource", "termios", "pwd"]))
+from blade_hooks.__main__ import main
+main()"""
+    done = space.sh(BIN / "python", "-c", program, *args)
+    assert (done.returncode, done.stdout) == (status, "") and done.stderr.endswith("in WSL.\n")
+
+
 def test_doctor_is_content_once_the_missing_tool_is_installed(space):
     space.put("pnpm-lock.yaml", "")
     assert "pnpm add --save-dev prettier" in space.cli("init", "--preset", "prettier", "--host", "claude")

@@ -106,6 +106,15 @@ def test_with_no_preset_it_takes_what_the_project_uses_from_a_subfolder_too(spac
     assert runs(space) == {"Write|Edit": ["black {file_path}"]}
 
 
+@pytest.mark.parametrize("presets", [[], ["--preset", "isort,black"]])
+def test_isort_joins_blacks_rule_so_a_broken_file_stays_untouched(space, presets):
+    space.put("pyproject.toml", "[tool.black]\n[tool.isort]\n")
+    space.cli("init", "--host", "claude", *presets)
+    assert runs(space) == {"Write|Edit": [PYTHON_RULE]}
+    assert "syntax error" in space.write("a.py", broken := f"{MESSY}def f(:\n").model
+    assert space.read("a.py") == broken
+
+
 def test_user_level_set_up_serves_every_project(space):
     assert "was formatted" in space.cli("init", "--user", "--preset", "python", "--host", "claude")
     assert (space.home / ".claude/settings.json").exists() and not (space.root / ".blade-hooks").exists()

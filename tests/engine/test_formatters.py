@@ -143,6 +143,13 @@ def test_black_is_content_after_isort(space, config):
     assert space.sh("black", "--check", "a.py").returncode == 0
 
 
+def test_an_isort_style_in_editorconfig_is_respected(space):
+    space.settings(PYTHON_RULE)
+    space.put(".editorconfig", "root = true\n\n[*.py]\nprofile = google\n")
+    space.write("a.py", "from os import sep, path\n")
+    assert space.read("a.py") == "from os import path\nfrom os import sep\n"
+
+
 def test_a_chosen_isort_style_is_respected(space):
     space.put("pyproject.toml", "[tool.isort]\nprofile = 'google'\n")
     space.settings(PYTHON_RULE)

@@ -13,7 +13,7 @@ COMMON = ("SessionStart", "PreToolUse", "PostToolUse", "Stop")
 GEMINI = ("SessionStart", "BeforeTool", "AfterTool", "AfterAgent")
 EVENTS = {
     "gemini": GEMINI,
-    "easycode": GEMINI,
+    "easycode": (*GEMINI[:3], "SessionEnd"),
     "cursor": ("sessionStart", "preToolUse", "postToolUse", "stop"),
 }
 STAGES = ("start", "pre", "post", "stop")

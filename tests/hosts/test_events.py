@@ -71,6 +71,7 @@ def test_an_edit(host, tool, arguments):
         *((host, "read_file", "file_path") for host in ("gemini", "qwen")),
         ("easycode", "read_file", "absolute_path"),
         ("kimi", "Read", "path"),
+        ("kimi", "ReadMediaFile", "path"),
         ("copilot", "view", "path"),
         ("opencode", "read", "filePath"),
     ],
@@ -89,12 +90,28 @@ def test_a_read(host, tool, key):
         ("copilot", "bash", None),
         ("opencode", "bash", "workdir"),
         ("cursor", "Shell", "working_directory"),
+        ("cursor", "Shell", "cwd"),
+        ("claude", "Monitor", None),
+        ("qwen", "monitor", "directory"),
     ],
 )
 def test_a_shell_call_starts_where_its_argument_says(host, tool, directory):
     parsed = event(host, "pre", tool, {"command": "ls", directory or "cwd": "sub"})
     assert parsed.actions == (Action("Bash", {"command": "ls"}),)
     assert parsed.cwd == Path("/project/sub" if directory else "/project")
+
+
+@pytest.mark.parametrize("host", ["claude", "blade", "cursor", "zcode"])
+def test_a_search_is_a_read_only_where_it_names_a_file(host, tmp_path):
+    (file := tmp_path / ".env").touch()
+    assert event(host, "pre", "Grep", {"path": str(file)}).actions == (
+        Action("Read", {"file_path": str(file)}),
+    )
+    assert event(host, "pre", "Grep", {"path": str(tmp_path)}).actions == (Action("Grep", {}),)
+
+
+def test_easycodes_answer_in_the_middle_of_a_turn_does_not_end_it():
+    assert event("easycode", "stop", hook_event_name="AfterAgent") is None
 
 
 def test_a_multi_edit_shows_guards_all_its_texts():
@@ -181,6 +198,7 @@ def test_gemini_result_names_the_file_that_was_really_written():
         ("blade", {"tool_response": {"success": False}}),
         ("gemini", {"tool_response": {"error": {"type": "edit_no_occurrence_found"}}}),
         ("easycode", {"tool_response": {"error": "no match"}}),
+        ("easycode", {"tool_response": {"content": "Failed to edit, 0 occurrences found"}}),
         ("codex", {"tool_response": "Exit code: 1\nOutput:\n"}),
         ("codex", {"tool_target_is_remote": True}),
         ("copilot", {"toolResult": {"resultType": "failure"}}),
@@ -235,7 +253,7 @@ def test_a_registration_names_its_agent(host):
 
 
 @pytest.mark.parametrize(
-    "sent", [{}, [], {"hook_event_name": "PostToolUse", "timestamp": TIME, "tool_input": CONTENT}]
+    "sent", [{}, {"hook_event_name": "PostToolUse", "timestamp": TIME, "tool_input": CONTENT}]
 )
 def test_an_unknown_sender_is_taken_for_claude(sent):
     assert identify(sent, None) is HOSTS["claude"]
@@ -322,7 +340,8 @@ def test_any_json_gives_an_event_or_a_problem_and_is_left_as_it_was(host):
     }
     seen = set()
     for tool in HOSTS[host].tools:
-        for sent in mutations(payload(host, "post", tool, arguments, tool_response=result, tool_output="")):
+        whole = payload(host, "post", tool, arguments, tool_response=result, tool_output="")
+        for sent in (one for one in mutations(whole) if isinstance(one, dict)):  # hook.py refuses the rest
             untouched = copy.deepcopy(sent)
             for reader in (HOSTS[host], identify(sent, None)):
                 try:

@@ -35,7 +35,11 @@ def test_registering_repeats_without_change_and_leaves_no_trace(host, for_user, 
     level = None if for_user else root
     assert host.register(level, dry_run=True)
     assert not host.settings_file(level).exists()
-    assert (host.registered(level), host.register(level), host.registered(level)) == (False, True, True)
+    assert (host.serves(root), host.register(level), host.serves(root)) == (
+        None,
+        True,
+        host.settings_file(level),
+    )
     written = host.settings_file(level).read_text()
     assert str(home) not in written
     assert not host.register(level)
@@ -86,7 +90,7 @@ def test_a_file_that_we_cannot_extend_is_named_and_left_alone(name, text, root):
     path = put(HOSTS[name].settings_file(root), text)
     with pytest.raises(Problem, match=path.name):
         HOSTS[name].register(root)
-    assert (path.read_text(), HOSTS[name].registered(root)) == (text, False)
+    assert (path.read_text(), HOSTS[name].serves(root)) == (text, None)
 
 
 def test_an_event_that_is_not_a_list_is_refused(root):
@@ -150,7 +154,25 @@ def test_the_time_out_is_in_the_agents_unit(name, entry, root):
 def test_hooks_that_the_agent_has_switched_off_do_not_count(name, file, switch, root):
     put(HOSTS[name].settings_file(root).with_name(file), switch)
     assert HOSTS[name].register(root)
-    assert not HOSTS[name].registered(root)
+    assert not HOSTS[name].serves(root)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "off", "on"),
+    [
+        ("claude", ".claude/settings.json", {"disableAllHooks": True}, {"disableAllHooks": False}),
+        ("qwen", ".qwen/settings.json", {"disableAllHooks": True}, {"disableAllHooks": False}),
+        ("gemini", ".gemini/settings.json", *({"hooksConfig": {"enabled": on}} for on in (False, True))),
+        ("codex", ".codex/config.toml", *(f"[features]\nhooks = {on}\n" for on in ("false", "true"))),
+    ],
+)
+def test_the_users_own_switch_counts_unless_the_project_overrides_it(name, file, off, on, root, home):
+    put(home / file, off)
+    HOSTS[name].register(root)
+    assert (HOSTS[name].serves(root), HOSTS[name].switched_off(root)) == (None, home / file)
+    put(root / file, on)
+    HOSTS[name].register(root)
+    assert HOSTS[name].serves(root)
 
 
 def test_an_agent_is_found_by_its_program_or_its_folder(root, home, monkeypatch):
@@ -228,7 +250,7 @@ def test_blade_registration_hidden_by_a_stronger_layer_does_not_count(root):
     BLADE.register(None)
     BLADE.register(root)
     put(root / ".blade/settings.local.json", {"hooks": {"enabled": True}})
-    assert not BLADE.registered(root)
+    assert not BLADE.serves(root)
     assert BLADE.unregister(root)
     assert not (root / ".blade/settings.json").exists()
 

@@ -39,7 +39,7 @@ def test_a_denial_has_only_keys_that_the_agent_knows(host):
 @pytest.mark.parametrize(
     ("host", "expected"),
     [
-        *((host, context("PostToolUse")) for host in ("claude", "blade", "codex", "zcode")),
+        *((host, context("PostToolUse")) for host in ("claude", "blade", "codex")),
         *((host, context("AfterTool")) for host in ("gemini", "easycode")),
         ("opencode", context("tool.execute.after")),
         ("copilot", {"additionalContext": "diff"}),
@@ -48,6 +48,12 @@ def test_a_denial_has_only_keys_that_the_agent_knows(host):
 )
 def test_what_the_model_hears(host, expected):
     assert reply(host, "post", Outcome(for_model="diff")) == expected
+
+
+@pytest.mark.parametrize("host", ["qwen", "zcode"])
+def test_an_agent_that_refuses_a_stale_edit_is_told_to_read_again(host):
+    heard = reply(host, "post", Outcome(for_model="diff"))["hookSpecificOutput"]["additionalContext"]
+    assert heard == "diff\nRead a file that was rewritten before you edit it again."
 
 
 def test_a_failure_is_answered_under_its_own_name():

@@ -53,7 +53,7 @@ SCRIPTS = ["var a=1", "let a = 1;\n", "let = = 1\n", "f('é漢')\r\n", "\ufeffva
 def test_warm_equals_cold_in_bytes_status_and_messages(space, monkeypatch, name, file, texts):
     monkeypatch.setenv("HOME", str(space.home))
     space.with_node_tools()
-    tool, path = presets.tools()[name], space.put(file, "")
+    tool, path = presets.load().tools[name], space.put(file, "")
     program = BIN / name if tool.worker == "python" else space.root / "node_modules/.bin" / name
     argv = (str(program), *(word.replace("{file_path}", str(path)) for word in tool.commands[0].stdin))
     with closing(Pool()) as pool:

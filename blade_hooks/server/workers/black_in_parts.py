@@ -196,12 +196,8 @@ class Parts:
         with contextlib.suppress(KeyError):
             pairs = zip(_settings(given), given, _paired(given, made))
             for setting, unit, result in pairs if self.versions(given) == versions else ():
-                piece = _joined(result)
-                self.known[setting] = (
-                    versions,
-                    b"" if piece == _joined([unit]) else piece,
-                    self.versions(result),
-                )
+                piece = b"" if _joined(result) == _joined([unit]) else _joined(result)
+                self.known[setting] = (versions, piece, self.versions(result))
         os.makedirs(os.path.dirname(self.memory), 0o700, exist_ok=True)
         spare = f"{self.memory}.{os.getpid()}"
         with open(os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:

@@ -114,7 +114,7 @@ function* changedPaths() {
 
 // Each runs a tool as its own script would, and says whether a failure is the tool's ordinary verdict on the text.
 const tools = {
-  async prettier(folder, args, text, printed) {
+  async prettier(folder, args) {
     const cli = ["internal/legacy-cli.mjs", "internal/cli.mjs"].map((name) => path.join(folder, name)).find(stat);
     if (!cli || process.env.PRETTIER_EXPERIMENTAL_CLI) return false;
     // What a config or a plugin logs must not end up in the text.
@@ -151,7 +151,7 @@ function call({ tool, script, args }, text) {
   printed = { stdout: [], stderr: [] };
   process.exitCode = 0;
   input = text;
-  return tools[tool](script, args, text, printed).catch(() => null);
+  return tools[tool](script, args, text).catch(() => null);
 }
 
 async function answer(request) {

@@ -1,7 +1,7 @@
 """A warm worker for Python tools. It imports each once, and forks for every file into the tool's script.
 
 So nothing that a tool reads or caches while it runs can outlive that file. Requests and replies are lines of
-JSON on stdin, which is a socket; pool.py is the other end.
+JSON on stdin, which is a socket; worker.py is the other end.
 """
 
 from __future__ import annotations
@@ -78,10 +78,7 @@ def load(script: str, args: list[str]) -> Script:
 
 
 def answer(request: dict[str, Any], script: Script, reply: Callable[[dict[str, Any]], None]) -> None:
-    """In the child.
-
-    An exception, which a cold run would show as a traceback, leaves the job to a cold run.
-    """
+    """In the child. An exception, which a cold run would show as a traceback, leaves the job to one."""
     os.chdir(request["cwd"])
     run = functools.partial(call, request["script"], script.code)
     args, text = request["args"], request["text"].encode("latin-1")
@@ -110,9 +107,8 @@ def main() -> None:
     for line in channel.makefile("rb"):
         channel.sendall(b"\n")
         request = json.loads(line)
-        if changed := [
-            path for one in scripts.values() for path, old in one.stamps.items() if stamp(path) != old
-        ]:
+        stamps = (pair for script in scripts.values() for pair in script.stamps.items())
+        if changed := [path for path, old in stamps if stamp(path) != old]:
             send({"stale": changed[0]})
             return
         if request["script"] not in scripts:

@@ -1,12 +1,13 @@
 """Recognising a known tool in a command's words."""
 
 import os
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from blade_hooks.config import presets
-from blade_hooks.config.presets import Command, Tool
+from blade_hooks.config.presets import Catalogue, Command, Tool
 from blade_hooks.shell import syntax, template
 
 FILE = "{file_path}"
@@ -28,8 +29,12 @@ class Call(NamedTuple):
     def on_text(self) -> bool:
         return self.command is not None and self.command.stdin is not None and not self.prefix
 
+    @property
+    def formats(self) -> bool:
+        return "format" in self.tool.jobs(self.command)
 
-def recognise(argv: tuple[str, ...], tools: presets.Tools, file: Path | None, cwd: Path) -> Call | None:
+
+def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cwd: Path) -> Call | None:
     """`file` is the edited file. Any word that names it, from `cwd`, becomes FILE."""
     while argv[:1] in (("exec",), ("command",), ("time",)) and argv[1:2] not in (("-v",), ("-V",)):
         argv = argv[1:]
@@ -39,9 +44,9 @@ def recognise(argv: tuple[str, ...], tools: presets.Tools, file: Path | None, cw
     if not words:
         return None
     name = syntax.program(words[0])
-    args = tuple(FILE if file and _names(word, file, cwd) else word for word in words[1:])
+    args = tuple(FILE if file and _is_the_file(word, file, cwd) else word for word in words[1:])
     related = None
-    for tool in tools.by_program.get(name, ()):
+    for tool in catalogue.by_program.get(name, ()):
         for command in tool.commands:
             if (options := _extra_options(args, command)) is not None:
                 return Call(tool, argv[:start], words[0], args, command, options)
@@ -52,13 +57,17 @@ def recognise(argv: tuple[str, ...], tools: presets.Tools, file: Path | None, cw
 
 
 @lru_cache(maxsize=256)
-def in_template(compiled: template.Template, tools: presets.Tools, cwd: str) -> tuple[Call, ...]:
+def in_template(compiled: template.Template, catalogue: Catalogue, cwd: str = ".") -> tuple[Call, ...]:
     """The known tools in a rule, as far as its text shows."""
     argvs = (template.fill(words, {"file_path": FILE, "cwd": cwd}) for words in compiled.calls)
-    return tuple(filter(None, (recognise(argv, tools, None, Path(cwd)) for argv in argvs)))
+    return tuple(filter(None, (recognise(argv, catalogue, None, Path(cwd)) for argv in argvs)))
 
 
-def _names(word: str, file: Path, cwd: Path) -> bool:
+def names(found: Iterable[Call]) -> list[str]:
+    return list(dict.fromkeys(call.tool.name for call in found))
+
+
+def _is_the_file(word: str, file: Path, cwd: Path) -> bool:
     if not word.endswith(file.name):
         return False
     return word == str(file) or os.path.realpath(os.path.join(cwd, word)) == str(file)

@@ -1,0 +1,70 @@
+"""The rules that init writes: for the presets that are named, or else for what the project uses."""
+
+from collections.abc import Collection, Iterable
+
+from blade_hooks.cli import terminal
+from blade_hooks.cli.terminal import DIM, GOOD, WARN
+from blade_hooks.config import calls, detect, edits, presets, schema
+from blade_hooks.config.edits import Document
+from blade_hooks.config.layers import USER
+from blade_hooks.config.project import Project
+from blade_hooks.errors import Problem
+from blade_hooks.model import Phase
+
+
+def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) -> list[str]:
+    names = dict.fromkeys(part.strip().lower() for one in typed for part in one.split(","))
+    for name in names:
+        if name not in known:
+            raise Problem(
+                f'unknown {kind} "{name}". {schema.did_you_mean(name, known)}'.strip() + f" {listed}"
+            )
+    return list(names)
+
+
+def named(typed: Iterable[str]) -> list[Document]:
+    catalogue = presets.load()
+    names = among(catalogue.presets, typed, "preset", "See them all: blade-hooks presets")
+    return _complete([{"run": run} for name in names for run in catalogue.templates(name)])
+
+
+def detected(found: Project) -> list[Document]:
+    own = [rule for rule in found.rules if rule.phase is Phase.POST and rule.layer != USER]
+    present = [call for rule in own for call in calls.in_template(rule.template, found.catalogue)]
+    rules: list[Document] = []
+    for tool, why, files, exclude, commands in detect.detect(found.root):
+        wanted = [call for command in commands for call in edits.calls_in(command.run)]
+        rival = next((one for one in present for call in wanted if detect.would_fight(one, call)), None)
+        if rival and tool.name not in calls.names(present):
+            terminal.item(DIM, "found", f"{tool.name}: {why}, but the settings use {rival.tool.name}")
+            continue
+        terminal.item(GOOD, "found", f"{tool.name}: {why}")
+        where = {key: list(value) for key, value in (("files", files), ("exclude", exclude)) if value}
+        rules += [{"run": command.run, **where} for command in commands]
+    if not rules and not own:
+        fix = "Choose one: blade-hooks init --preset NAME"
+        terminal.item(WARN, "found", f"No formatter that this project uses. {fix}")
+    return _complete(rules)
+
+
+def _complete(rules: list[Document]) -> list[Document]:
+    """Fixes that delete code wait for the turn's end, and what formats those files then runs again."""
+    rules = [rule | {"scope": "edited"} for rule in _chained(rules)]
+    found = [(rule, edits.calls_in(rule)) for rule in rules]
+    commands = [(rule, call.tool, call.command) for rule, made in found for call in made if call.command]
+    late = [tool for _, tool, command in commands if command.deferred or command.waits]
+    now = [rule for rule in rules if not any(one is rule and command.waits for one, _, command in commands)]
+    again = [rule for rule, made in found if any(call.tool.overlaps(one) for call in made for one in late)]
+    return [*now, *(rule | {"when": "stop"} for rule in again)]
+
+
+def _chained(rules: list[Document]) -> list[Document]:
+    """A tool that gives way to another joins its rule. Only there does the other have the last word."""
+    tools = presets.load().tools
+    leaders = {t.commands[0].run: tools.get(t.companion.tool) for t in tools.values() if t.companion}
+    for rule in list(rules):
+        leader = leaders.get(rule["run"])
+        if leader and (first := rule | {"run": leader.commands[0].run}) in rules:
+            rules[rules.index(first)] = rule | {"run": f"{first['run']} && {rule['run']}"}
+            rules.remove(rule)
+    return rules

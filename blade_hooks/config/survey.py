@@ -1,0 +1,147 @@
+"""Reading a project for traces of its tools. None of its code runs."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from blade_hooks.config import toolconfig
+from blade_hooks.system import files, git, limits, text
+
+# What lies in such a folder says nothing of the project's own habits.
+_ASIDE = re.compile(
+    r"""(?:^|/)(?:\.(?!(?:github|husky|circleci)/)[^/]+|node_modules|bower_components|site-packages|venv
+    |_?vendor(?:ed)?|third[-_]?party|3rd[-_]?party|externals?|extern|deps|dist|target|tests?|spec|testdata
+    |test[-_](?:data|cases|projects?)|(?:[^/]*[-_])?fixtures?_*|__tests__|examples?|samples?|demos?|templates?
+    |template-[^/]+|presets|[^/]*\{\{[^/]*)/""",
+    re.I | re.X,
+)
+_TASK_FILE = re.compile(
+    r"""(?:^|/)(?:\.github/workflows/[^/]+|\.husky/[^/]+|\.circleci/config\.yml|\.gitlab-ci\.yml|(?:gnu)?makefile
+    |\.?justfile|taskfile\.ya?ml|tox\.ini|\.?lefthook\.ya?ml|\.lintstagedrc[^/]*|\.pre-commit-config\.ya?ml
+    |scripts?/(?:lint|format|fmt|check|test)(?:\.sh)?)$""",
+    re.I | re.X,
+)
+_REQUIREMENTS = re.compile(r"(?:^|/)(?:requirements/[^/]+|[^/]*requirements[^/]*)\.(?:txt|in)$")
+_DEPENDENCY_KEYS = {
+    "package.json": ("devDependencies", "dependencies"),
+    "composer.json": ("require-dev", "require"),
+    "pyproject.toml": (
+        *("project.dependencies", "project.optional-dependencies.*", "dependency-groups.*"),
+        *("tool.uv.dev-dependencies", "tool.pdm.dev-dependencies.*", "tool.hatch.envs.*.dependencies"),
+        *("tool.poetry.dependencies", "tool.poetry.dev-dependencies", "tool.poetry.group.*.dependencies"),
+    ),
+}
+_DEPENDENCY_LINES = {
+    "Pipfile": r"""^["']?([\w.-]+)["']? *=""",
+    "go.mod": r"^(?:tool)?[ \t]+([\w.]+/\S+)[ \t\r]*$",
+}
+_GEM = r"""^\s*(?:gem|\w+\.add_development_dependency)[ (]+["']([\w-]+)"""
+_TASK_KEYS = {
+    "package.json": ("scripts", "lint-staged"),
+    "composer.json": ("scripts",),
+    "deno.json": ("tasks",),
+    "pyproject.toml": (
+        *("tool.hatch.envs.*.scripts", "tool.pdm.scripts", "tool.poe.tasks", "tool.taskipy.tasks"),
+        "tool.pixi.tasks",
+    ),
+}
+_MERE_MENTION = r"--(?:profile|style)[ =]|\b(?:update|upgrade|outdated|remove|echo|grep|commit) [^\n;&|]*?"
+
+
+class Survey:
+    def __init__(self, root: Path, wanted: Collection[str]) -> None:
+        """`wanted` holds the names of the files to note. For "*.suffix" that is the first such file."""
+        self.root = root
+        self.named: dict[str, list[PurePosixPath]] = defaultdict(list)
+        self.dependencies: dict[str, list[PurePosixPath]] = defaultdict(list)  # the manifests that list each
+        self.hooks: dict[str, list[tuple[PurePosixPath, str]]] = defaultdict(list)  # by id: folder, and why
+        self.tasks: dict[str, str] = {}  # the commands that the project runs, by file
+        listing = (name for name in git.listing(root, os.environ) if not _ASIDE.search(name))
+        for name in sorted(listing, key=lambda name: (name.count("/"), name)):
+            base = name.rpartition("/")[2]
+            suffix = f"*.{base.rpartition('.')[2]}"
+            if base in wanted:
+                self.named[base].append(PurePosixPath(name))
+            if suffix in wanted and suffix not in self.named:
+                self.named[suffix].append(PurePosixPath(name))
+            for dependency in _dependencies(root, name, base):
+                self.dependencies[dependency.lower().replace("_", "-")].append(PurePosixPath(name))
+            if commands := _tasks(root, name, base):
+                self.tasks[name] = commands
+            for hook, folder in _hooks(_text(root / name)) if base.startswith(".pre-commit-config.") else ():
+                if folder is not None:
+                    covered = PurePosixPath(name).parent / folder
+                    self.hooks[spaced(hook)].append((covered, f"{name} has the hook {hook}"))
+
+    def caller(self, spelling: str) -> str | None:
+        """Why we think that the project runs this."""
+        words = re.split("[- ]", spelling)
+        end = r"(?![\w-])" if " " in spelling else r"(?:@|[ \t]+[^\s=:])"
+        pattern = rf"({_MERE_MENTION})?(?<![\w.-]){'[- ]'.join(map(re.escape, words))}{end}"
+        for name, commands in self.tasks.items():
+            if words[0] in commands and any(not found[1] for found in re.finditer(pattern, commands)):
+                return f"{name} runs {spelling}"
+        return None
+
+
+def _text(path: Path) -> str:
+    return (files.peek(path, limits.SETTINGS) or b"").decode("utf-8-sig", "replace")
+
+
+def _values(path: Path, keys: Iterable[str]) -> Iterator[Any]:
+    """The values at dotted keys, where one `*` stands for every key of a table."""
+    for key in keys:
+        before, star, after = key.partition(".*")
+        found = toolconfig.value(path, before)
+        if not star:
+            yield found
+        elif isinstance(found, Mapping):
+            yield from (toolconfig.lookup(table, after.lstrip(".")) for table in found.values())
+
+
+def _dependencies(root: Path, name: str, base: str) -> Iterator[str]:
+    if base in _DEPENDENCY_KEYS:
+        for group in _values(root / name, _DEPENDENCY_KEYS[base]):
+            entries = group if isinstance(group, list | Mapping) else ()
+            yield from (re.split(r"(?!^)[^\w./-]", entry)[0] for entry in entries if isinstance(entry, str))
+    elif base in _DEPENDENCY_LINES:
+        yield from re.findall(_DEPENDENCY_LINES[base], _text(root / name), re.M)
+    elif base == "Gemfile" or base.endswith(".gemspec"):
+        yield from (f"gem:{gem}" for gem in re.findall(_GEM, _text(root / name), re.M))
+    elif "requirements" in name and _REQUIREMENTS.search(name):
+        for entry in re.split(r"\n(?=\w)", _text(root / name)):
+            # A compiled list also holds what other packages pull in.
+            if "# via" not in entry or re.search(r"#.*(?:-r |\()", entry):
+                yield re.split(r"[^\w.-]", entry)[0]
+
+
+def _tasks(root: Path, name: str, base: str) -> str:
+    """The commands in a file. One that stands alone gets an argument, as `caller` looks for one."""
+    if base in _TASK_KEYS:
+        return "".join(f"{line} .\n" for line in text.strings(*_values(root / name, _TASK_KEYS[base])))
+    if base.startswith(".golangci."):
+        source = re.sub(r"#.*", "", _text(root / name))
+        enabled = re.findall(r"\benable *[:=]\s*(\[[^]]*|(?:- +\w+\s+)+)", source)
+        return "".join(f"{word} .\n" for word in re.findall(r"\w+", " ".join(enabled)))
+    if _TASK_FILE.search(name):
+        source = _text(root / name)
+        ids = "".join(f"{spaced(hook)} .\n" for hook, _ in _hooks(source) if "pre-commit" in base)
+        return ids + re.sub(r"(?m)(?:^|\s)#.*|^[ \t-]*(?:name|description|desc|id):.*", "", source)
+    return ""
+
+
+def _hooks(config: str) -> Iterator[tuple[str, str | None]]:
+    """The id of each pre-commit hook, with the folder that it covers, if that can be told."""
+    for block in re.split(r"(?m)^[ \t]*-[ \t]+(?=[\w-]+:)", re.sub(r"(?m)(?:^|[ \t])#.*", "", config)):
+        if hook := re.search(r"""(?m)^[ \t]*id:[ \t]*["']?([\w-]+)""", block):
+            folder = re.search(r"""(?m)^[ \t]+files:[ \t]*["']?\^?(\w[\w-]*(?:/[\w-]+)*)/""", block)
+            anywhere = not re.search(r"(?m)^[ \t]+(?:files|entry):", block)
+            yield hook[1], folder[1] if folder else "" if anywhere else None
+
+
+def spaced(name: str) -> str:
+    """Hook ids join a call's words with - or _."""
+    return re.sub("[-_]", " ", name)
