@@ -41,10 +41,9 @@ def test_guards_hold_for_the_other_tools_that_read_or_run(desk):
     clients.put(desk.project / "vault.txt", "canary=42\n")
     desk.add_rules("PreToolUse", "Read", guard | {"files": ["vault.txt"]})
     desk.add_rules("PreToolUse", "Bash", guard)
-    # Codex searches through its shell, and Gemini CLI without ripgrep searches only folders.
-    calls = [
-        client.shell("cat vault.txt") if client.name in ("codex", "gemini") else client.search("vault.txt")
-    ]
+    # Codex searches through its shell, and these builds of Gemini CLI and Qwen Code only in folders.
+    searches = client.name not in ("codex", "gemini", "qwen")
+    calls = [client.search("vault.txt") if searches else client.shell("cat vault.txt")]
     if monitor := {"claude": "Monitor", "qwen": "monitor"}.get(client.name):
         calls.append((monitor, {"command": "touch ran", "description": "Watch"}))
     heard = desk.turn(*calls)
