@@ -40,7 +40,7 @@ def test_guards_hold_for_the_other_tools_that_read_or_run(desk):
     client, guard = desk.client, {"run": f"echo '{REASON}'; exit 1", "block": True}
     clients.put(desk.project / "vault.txt", "canary=42\n")
     desk.add_rules("PreToolUse", "Read", guard | {"files": ["vault.txt"]})
-    desk.add_rules("PreToolUse", "Bash", guard)
+    desk.add_rules("PreToolUse", "Bash", guard | {"run": f"echo {{command}}; {guard['run']}"})
     # Codex searches through its shell, and these builds of Gemini CLI and Qwen Code only in folders.
     searches = client.name not in ("codex", "gemini", "qwen")
     calls = [client.search("vault.txt") if searches else client.shell("cat vault.txt")]
