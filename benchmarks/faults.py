@@ -18,6 +18,7 @@ from blade_hooks import hook
 from blade_hooks.config import jsonfile, layers
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS, patch
+from blade_hooks.model import FAILURES
 from blade_hooks.shell import writes
 from tests.hosts import payloads
 from tests.shell import test_template
@@ -105,9 +106,13 @@ def races(space, events, seed=0, callers=16):
     ]
     for line in lines:
         try:
-            counts[f"logged {json.loads(line)['outcome']}"] += 1
+            entry = json.loads(line)
         except ValueError:
             counts["torn log lines"] += 1
+            continue
+        counts[f"logged {entry['outcome']}"] += 1
+        if entry["outcome"] in FAILURES:
+            print(Path(entry.get("file", "")).name, entry["reason"], entry.get("output", ""))
     counts["log lines missing"] = events + 1 - len(lines)
     counts["descriptors left over"] = descriptors() - at_first
     counts["processes left over"] = left_over(space)
@@ -154,6 +159,7 @@ def kills(space, number, seed=0):
         state = {messy: "ended as the agent's text", tidy: "ended formatted"}.get(space.read(name), "damaged")
         counts[state] += 1
     counts["processes left over"] = left_over(space)
+    counts["files left over"] = len(list(space.root.glob("*blade-hooks-*")))
     return counts
 
 

@@ -30,6 +30,7 @@ class Attempt:
         self.findings: list[Finding] = []
         self.skips: list[str] = []
         self.launches: list[Launch] = []  # the known tools' calls on the file
+        self.answers: dict[object, answer.Answer] = {}  # by launch and text; a proof meets the same again
         self.commands = 0  # those that work in place; their effects are not ours to repeat
         self.tool_failed = self.changed_in_place = self.gone = self.withheld = False
 
@@ -103,7 +104,9 @@ class Attempt:
         context.trace(f"{call.tool.name} is {launch.argv[len(call.prefix)]}, run from {launch.cwd}")
         start = file.text
         if launch.on_text:
-            said = answer.filtered(launch.job(file.path, start, self.deadline), call.command, context.run_job)
+            job, asked = launch.job(file.path, start, self.deadline), (id(launch), start)
+            said = self.answers.get(asked) or answer.filtered(job, call.command, context.run_job)
+            self.answers[asked] = said
             file.text = said.text
         else:
             result = self._command(launch.argv, launch.cwd, launch.env)

@@ -61,6 +61,7 @@ class Run(Attempt):
                 if (len(trial.launches), len(trial.skips)) != (len(self.launches), len(self.skips)):
                     return None  # it went another way
             else:  # only the filters changed anything, so the rest is not repeated
+                trial.answers = self.answers
                 for launch in (one for one in self.launches if one.on_text):
                     trial.result = trial.take(launch)
         broken = trial.result.killed or trial.problem or trial.syntax_error

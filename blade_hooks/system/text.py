@@ -38,7 +38,7 @@ def strings(*values: object) -> Iterator[str]:
 
 def mask(text: str, secrets: Iterable[str]) -> str:
     """Hide whatever the text quotes from the secrets: any line of theirs, and any word."""
-    corpus = "\n".join(secrets)
+    corpus = "\n".join(set(secrets))
     quoted = {line for line in map(str.strip, corpus.splitlines()) if 3 <= len(line) <= len(text)}
     for line in sorted((line for line in quoted if line in text), key=len, reverse=True):
         text = re.sub(rf"(?<!\w){re.escape(line)}(?!\w)" if len(line) < 8 else re.escape(line), "***", text)
