@@ -85,7 +85,8 @@ class Work:
             if lost != _OVERTAKEN or any(run.commands for run in runs):  # only known tools are safe to repeat
                 break
         for run in runs:
-            self.report.ran(run, self.action.tool, self.path, lost if run.changed or not run.seconds else "")
+            void = run.changed or not run.seconds or (run.findings and lost == _OVERTAKEN)
+            self.report.ran(run, self.action.tool, self.path, lost if void else "")
         if file and self.event.phase is not Phase.PRE:
             self._conclude(file, runs, lost)
 
@@ -102,6 +103,8 @@ class Work:
                     break
             if file:
                 file.save()
+                if any(run.findings for run in runs) and files.peek(file.path) not in (file.saved, None):
+                    raise Overtaken  # we may have read it half written
         except Overtaken:
             return runs, _OVERTAKEN
         except Problem as problem:
@@ -114,7 +117,7 @@ class Work:
         name = text.one_line(paths.shown(file.path, self.root))
         if file.saved != self.found and not self.event.by_hand:
             self.report.for_model.append(feedback.change(name, self.found, file.saved))
-        findings = [finding for run in runs for finding in run.findings]
+        findings = [finding for run in runs for finding in run.findings if lost != _OVERTAKEN]
         if findings and (remaining := feedback.remaining(name, findings, self.before, file.saved)):
             self.report.for_model += remaining
             if self.event.phase is Phase.STOP:

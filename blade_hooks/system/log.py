@@ -1,7 +1,6 @@
 """The log: one JSON object a line, private to the user, in two generations of limited size."""
 
 import contextlib
-import errno
 import json
 import os
 import time
@@ -32,24 +31,18 @@ def append(entries: Iterable[Entry]) -> None:
     try:
         if not paths.exists(name):
             name.parent.mkdir(0o700, parents=True, exist_ok=True)
-        descriptor = os.open(name, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
-        try:
-            size = os.fstat(descriptor).st_size
-            if size and os.pread(descriptor, 1, size - 1) != b"\n":  # a full disk cut the last line short
+        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
+        # Without the lock, another hook's line could be seen half written, and be taken for a torn one.
+        with files.lock(name, time.monotonic() + 5), open(os.open(name, flags, 0o600), "ab") as file:
+            size = file.tell()
+            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # a full disk cut the last line short
                 data = b"\n" + data
-            if os.write(descriptor, data) < len(data):  # one write, so parallel hooks cannot interleave
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        finally:
-            os.close(descriptor)
-        if size > limits.LOG:
-            with files.lock(name, time.monotonic() + 1):
-                if os.stat(name).st_size > limits.LOG:
-                    os.replace(name, _older())
-    except FileNotFoundError:
-        if not paths.exists(_older()):  # else another hook has just turned the log over
-            raise Problem(f"cannot create the log {name}. Check that HOME is set and exists.") from None
+            file.write(data)
+            if size > limits.LOG:
+                os.replace(name, _older())
     except OSError as error:
-        raise Problem(f"cannot write the log {name}: {error.strerror}. Check its permissions.") from None
+        fix = "Check that HOME exists, its permissions and the free space."
+        raise Problem(f"cannot write the log {name}: {error.strerror}. {fix}") from None
 
 
 def _entries(lines: Iterable[bytes]) -> Iterator[Entry]:

@@ -9,7 +9,7 @@ import pytest
 
 from blade_hooks import hook
 from blade_hooks.engine import dispatch
-from tests.space import MESSY, PYTHON_RULE, TIDY, Space, alive, wait_for
+from tests.space import BIN, MESSY, PYTHON_RULE, TIDY, Space, alive, wait_for
 
 
 @pytest.mark.parametrize(
@@ -163,6 +163,14 @@ def test_a_bug_of_ours_is_logged_without_its_message(space, monkeypatch):
     out, _ = hook.respond([], "/", payload, hook.new_context(space.env))
     assert "internal error, KeyError" in json.loads(out)["systemMessage"]
     assert space.outcomes() == ["error"] and "secret" not in space.log_file.read_text()
+
+
+def test_a_file_that_was_read_half_written_is_read_again(space):
+    finish = 'grep -q 1 a.py || echo "1]" >> a.py'  # as a slow writer would, while black has the first half
+    space.put(".venv/bin/black", f'#!/bin/sh\n{finish}\nexec "{BIN}/black" "$@"\n', executable=True)
+    space.settings("black {file_path}")
+    assert "syntax error" not in space.write("a.py", "x=[").model
+    assert (space.read("a.py"), space.outcomes()) == ("x = [1]\n", ["changed"])
 
 
 def test_a_deleted_working_directory(either):
