@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -49,7 +50,28 @@ def test_the_examples_work_and_the_links_lead_somewhere(served, page):
         ]
 
 
-def test_each_shell_example_is_the_install_command_or_a_script_of_ours():
+# For each script that the docs show: the arguments of its short form, and what it then prints.
+SHORT_FORMS = {
+    "scripts/test": ("--collect-only -q", "test_the_main_job"),
+    "scripts/test tests/agents": ("--collect-only -q", "[codex]"),
+    "scripts/benchmark faults": ("--share 0.004", "'wrong files': 0"),
+    "scripts/benchmark commands --runs 3": ("--runs 1", "| Files in the tree"),
+    "scripts/benchmark exactness black": ("--edits 4", "'differences': 0"),
+    "scripts/benchmark exactness python": ("--edits 2", "'broken': 0"),
+    "scripts/benchmark": ("speed --runs 2 --edits 4", "| gofmt"),
+    "scripts/test --all-agents": ("--collect-only -q", "[qwen]"),
+    "scripts/catalogue": ("-k test_sample", " passed"),
+    "scripts/catalogue -k rustfmt": ("", " passed"),
+}
+SLOW = re.compile("catalogue|all-agents|commands|benchmark$")
+
+
+def test_every_script_in_the_docs_has_a_short_form():
+    shown = {
+        one.strip()
+        for page in PAGES
+        for one in re.findall(r"(?m)(?:^|`|: )(scripts/[^`#\n]+)", page.read_text())
+    }
     lines = [
         line
         for page in PAGES
@@ -57,7 +79,24 @@ def test_each_shell_example_is_the_install_command_or_a_script_of_ours():
         if kind == "sh"
         for line in body.splitlines()
     ]
-    assert all(os.access(ROOT / line.split()[0], os.X_OK) for line in lines[1:]) and "scripts/test" in lines
+    assert shown == SHORT_FORMS.keys() and all(line.startswith("scripts/") for line in lines[1:])
+
+
+@pytest.mark.parametrize(
+    "command", [pytest.param(one, marks=[pytest.mark.slow] * bool(SLOW.search(one))) for one in SHORT_FORMS]
+)
+def test_a_script_in_its_short_form(command):
+    arguments, wanted = SHORT_FORMS[command]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    done = subprocess.run(
+        f"{command} {arguments}", shell=True, cwd=ROOT, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and wanted in done.stdout, done
+
+
+def test_the_readmes_picture_is_drawn_from_a_real_run(tmp_path):
+    subprocess.run([BIN / "python", "-m", "scripts.picture", tmp_path / "run.svg"], cwd=ROOT, check=True)
+    assert "was formatted in" in (tmp_path / "run.svg").read_text()
 
 
 def test_the_readmes_command_installs_it_and_does_the_main_job(served):
