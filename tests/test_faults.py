@@ -19,7 +19,19 @@ def test_races(served):
 
 def test_kills(served):
     counts = faults.kills(served, 20)
-    assert counts["ended formatted"] and not counts["damaged"] and not counts["processes left over"], counts
+    assert counts["ended formatted"] and not counts["damaged"], counts
+    assert not counts["processes left over"] and not counts["files left over"], counts
+
+
+def test_a_server_killed_during_a_proof_leaves_no_copy_behind(served):
+    script = 'case $1 in *blade-hooks-*) if rm kill; then kill -9 $PPID; fi;; esac; sed -i s/a/A/ "$1"'
+    served.put("format.sh", script)
+    served.settings({"run": "sh format.sh {file_path}", "scope": "edited"})
+    served.put("kill", "")
+    served.put("x.txt", "a1\n\nb\n")
+    served.edit("x.txt", "b", "a2")
+    assert served.read("x.txt") == "A1\n\nA2\n"  # the command had finished, so its work stands whole
+    assert not (served.root / "kill").exists() and not list(served.root.glob("*blade-hooks-*"))
 
 
 def test_garbage(space, monkeypatch):

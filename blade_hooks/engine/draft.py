@@ -1,7 +1,6 @@
 """A file's text while rules work on it."""
 
 import contextlib
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,7 +48,7 @@ def scratch(path: Path, text: bytes, on_disk: bool) -> Iterator[Draft]:
         yield draft
         return
     # A name without a suffix, such as Makefile, must be kept whole, so that goes in a folder.
-    top = path.with_name(f"blade-hooks-{os.urandom(4).hex()}{'.' + path.name[-100:] if path.suffix else ''}")
+    top = path.with_name(files.spare_name(path) + (f".{path.name[-100:]}" if path.suffix else ""))
     draft.place = top if path.suffix else top / path.name
     try:
         files.write(draft.place, text, 0o600)

@@ -43,6 +43,8 @@ class Work:
         patience = time.monotonic() + 30 + sum(one.rule.timeout for one in self.now) / 1000
         try:
             with files.lock(str(path) if path and self.holds_file else self.key, patience):
+                if path and self.holds_file and self.context.earlier:
+                    files.sweep(path)
                 if not self._is_repeat():
                     self._apply()
                     seen = (path and files.stamp(path), time.time(), self.context.via, report.denial)

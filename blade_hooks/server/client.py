@@ -90,6 +90,7 @@ def _answer(base: str, home: str, args: list[str], payload: bytes) -> tuple[str,
                 _start(name, home)
                 channel = connect(name)
             send(channel, ("hook", args, cwd, posix.environ, payload))
+            earlier["sent"] = ()
             while (message := receive(channel))[0] not in ("reply", "outdated"):
                 earlier.update(message[1:])
             if message[0] == "reply":
