@@ -10,11 +10,11 @@ def take_flag(args: Sequence[str]) -> tuple[str, list[str]]:
     """The filter ("" for no flag) and the other arguments. `--debug` may stand anywhere, even bare."""
     for index, word in enumerate(args[: args.index("--")] if "--" in args else args):
         if word.startswith("--debug="):
-            return word.partition("=")[2] or "1", [*args[:index], *args[index + 1 :]]
+            return word.partition("=")[2] or "1", take_flag([*args[:index], *args[index + 1 :]])[1]
         if word == "--debug":
             value = "".join(args[index + 1 : index + 2])
             given = "," in value or value.startswith("!") or value.lower() in TOPICS
-            return value if given else "1", [*args[:index], *args[index + 1 + given :]]
+            return value if given else "1", take_flag([*args[:index], *args[index + 1 + given :]])[1]
     return "", list(args)
 
 

@@ -13,7 +13,7 @@ from blade_hooks import debug, hosts
 from blade_hooks.engine import dispatch
 from blade_hooks.engine.context import Context
 from blade_hooks.engine.session import Session
-from blade_hooks.errors import Problem
+from blade_hooks.errors import Problem, describe
 from blade_hooks.model import Ending, Outcome
 from blade_hooks.system import limits, text
 
@@ -36,7 +36,7 @@ def respond(args: Sequence[str], cwd: str, payload: bytes, context: Context) -> 
         event = host.parse(document, context.env, Path(cwd or "/"))
         outcome = dispatch.handle(event, context) if event else outcome
     except Exception as error:
-        reason = str(error) if isinstance(error, Problem) else _describe_bug(error)
+        reason = describe(error)
         context.entries.append({"host": host.name, "outcome": Ending.ERROR, "reason": reason})
         outcome = Outcome(for_user=f"blade-hooks: {text.one_line(reason)}")
     trace, unlogged = context.write_log()
@@ -62,17 +62,6 @@ def _decode(payload: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         cause = "JSON (too deep)"
     raise Problem(f"the payload on stdin is not {cause}. `hook` is for agents; try: blade-hooks run")
-
-
-def _describe_bug(error: BaseException) -> str:
-    """Where it happened, but not its message, which may quote the payload."""
-    import traceback
-
-    frames = traceback.extract_tb(error.__traceback__)[-4:]
-    where = " < ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror} (at {where}). The edit stands. Run: blade-hooks doctor"
-    return f"internal error, {type(error).__name__} at {where}. The edit stands. Please report this."
 
 
 def in_process(

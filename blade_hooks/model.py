@@ -46,7 +46,11 @@ class Action(NamedTuple):
 
     @property
     def path(self) -> Path | None:
-        return Path(self.values["file_path"]) if "file_path" in self.values else None
+        return file_in(self.values)
+
+
+def file_in(values: Mapping[str, str]) -> Path | None:
+    return Path(values["file_path"]) if "file_path" in values else None
 
 
 class Event(NamedTuple):

@@ -16,9 +16,8 @@ def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) 
     names = dict.fromkeys(part.strip().lower() for one in typed for part in one.split(","))
     for name in names:
         if name not in known:
-            raise Problem(
-                f'unknown {kind} "{name}". {schema.did_you_mean(name, known)}'.strip() + f" {listed}"
-            )
+            fix = f"{schema.did_you_mean(name, known)} {listed}".strip()
+            raise Problem(f'unknown {kind} "{name}". {fix}')
     return list(names)
 
 
@@ -30,7 +29,7 @@ def named(typed: Iterable[str]) -> list[Document]:
 
 def detected(found: Project) -> list[Document]:
     own = [rule for rule in found.rules if rule.phase is Phase.POST and rule.layer != USER]
-    present = [call for rule in own for call in calls.in_template(rule.template, found.catalogue)]
+    present = [call for rule in own for call in calls.mentioned(rule.template, found.catalogue)]
     rules: list[Document] = []
     for tool, why, files, exclude, commands in detect.detect(found.root):
         wanted = [call for command in commands for call in edits.calls_in(command.run)]

@@ -63,7 +63,7 @@ def _rule(decision: plan.Decision, toolset: Toolset, path: Path) -> None:
             _call(call, toolset, path)
         except Problem as problem:
             name = paths.shown(path, toolset.project.root)
-            terminal.say(Styled("    fails: ", BAD), str(problem).replace("{file}", name))
+            terminal.say(Styled("    fails: ", BAD), problem.about(name))
     if not rule.template.chain:
         terminal.say(
             _RUNS, "in bash", ", which decides whether the calls above are made" * bool(decision.calls)

@@ -81,9 +81,7 @@ def init(preset: tuple[str, ...], host: tuple[str, ...], user: bool, dry_run: bo
 @click.option("--host", metavar="AGENT", shell_complete=_hosts, help="Default: told from the payload.")
 def hook(host: str | None) -> None:
     """Handle the event on stdin. Agents call this; it always exits 0."""
-    from blade_hooks.server import launcher
-
-    launcher.stand_in(["--host", host] if host else [])
+    # Only its help is here: __main__ runs it, without click.
 
 
 @main.command()

@@ -39,7 +39,7 @@ def _scratch_files(project: Project) -> Iterator[tuple[Path, Sample]]:
         rule for rule in project.rules if rule.phase is Phase.POST and rule.identity not in project.unapproved
     )
     pairs = [(rule, call) for rule in rules for call in calls.in_template(rule.template, project.catalogue)]
-    for rule, (tool, *_) in sorted(pairs, key=lambda pair: not pair[1].formats):
+    for rule, (tool, *_) in sorted(pairs, key=lambda pair: "format" not in pair[1].tool.detect.jobs):
         name = f"scratch_{os.urandom(2).hex()}{''.join(Path(tool.sample.name).suffixes)}"
         named = (pattern.lstrip("/").partition("*")[0] for pattern in rule.fields.get("files", ()))
         for folder in [] if tool.name in tried else ["", "src", *named]:

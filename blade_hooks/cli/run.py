@@ -37,9 +37,9 @@ def run(given: Sequence[Path]) -> int:
 
     def run_job(context: Context, job: Job) -> Result:
         """A running server's workers are warm already. Our own pay off from the second file."""
-        if not job.tool.worker or env.get("BLADE_HOOKS_SERVER") in ("0", "false"):
+        if not job.tool.worker or not client.wanted():
             return run_cold(job)
-        own = partial(pool.run, trace=partial(context.trace, topic="server")) if len(found) > 1 else run_cold
+        own = partial(pool.run, context) if len(found) > 1 else run_cold
         return control.run_job(server, job) or own(job)
 
     def work(path: Path) -> tuple[Path, Context, Outcome]:

@@ -29,10 +29,6 @@ class Call(NamedTuple):
     def on_text(self) -> bool:
         return self.command is not None and self.command.stdin is not None and not self.prefix
 
-    @property
-    def formats(self) -> bool:
-        return "format" in self.tool.jobs(self.command)
-
 
 def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cwd: Path) -> Call | None:
     """`file` is the edited file. Any word that names it, from `cwd`, becomes FILE."""
@@ -61,6 +57,15 @@ def in_template(compiled: template.Template, catalogue: Catalogue, cwd: str = ".
     """The known tools in a rule, as far as its text shows."""
     argvs = (template.fill(words, {"file_path": FILE, "cwd": cwd}) for words in compiled.calls)
     return tuple(filter(None, (recognise(argv, catalogue, None, Path(cwd)) for argv in argvs)))
+
+
+def mentioned(compiled: template.Template, catalogue: Catalogue) -> list[Call]:
+    """As in_template, and also the tools behind a runner that we do not know, such as `docker exec`."""
+    found = list(in_template(compiled, catalogue))
+    programs = {syntax.program(word) for words in compiled.calls for word in words}
+    programs -= {call.tool.program for call in found}
+    tools = (tool for tool in catalogue.tools.values() if tool.program in programs)
+    return found + [Call(tool, (), tool.program, (), None) for tool in tools]
 
 
 def names(found: Iterable[Call]) -> list[str]:

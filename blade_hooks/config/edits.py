@@ -43,12 +43,12 @@ def table(document: Document, key: str, path: Path) -> Document:
     return inner
 
 
-def calls_in(item: Any) -> tuple[Call, ...]:
+def calls_in(item: Any) -> list[Call]:
     """The known tools that a rule calls, as it is written in a file."""
     try:
-        return calls.in_template(layers.make_rule(Phase.POST, "", "", item).template, presets.load())
+        return calls.mentioned(layers.make_rule(Phase.POST, "", "", item).template, presets.load())
     except Problem:
-        return ()
+        return []
 
 
 def _waits(item: Any) -> bool:

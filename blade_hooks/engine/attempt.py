@@ -13,7 +13,7 @@ from blade_hooks.engine.draft import Draft
 from blade_hooks.engine.launch import Launch, Unavailable
 from blade_hooks.engine.task import Task
 from blade_hooks.errors import Problem
-from blade_hooks.model import Phase
+from blade_hooks.model import Phase, file_in
 from blade_hooks.shell import bash, template
 from blade_hooks.system import process
 from blade_hooks.system.process import Result
@@ -40,7 +40,7 @@ class Attempt:
 
     @cached_property
     def _env(self) -> dict[str, str]:
-        return self.task.env(self.rule.phase)
+        return self.task.env(self.rule.phase, self.file.path if self.file else None)
 
     def attempt(self) -> None:
         compiled, values = self.rule.template, self.task.values
@@ -78,7 +78,7 @@ class Attempt:
         self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False
     ) -> bash.Handled:
         """Make a known tool's call, or for a form that its preset lacks, say how to. None for any other."""
-        toolset, file, place = self.task.toolset, self.file, plan.file_in(self.task.values)
+        toolset, file, place = self.task.toolset, self.file, file_in(self.task.values)
         if not (call := calls.recognise(argv, toolset.project.catalogue, place, cwd)):
             return None
         path = (file.path if file else place) if calls.FILE in call.args else None

@@ -38,7 +38,7 @@ def run_cold(job: Job) -> process.Result:
 
 
 class Context:
-    def __init__(self, env: Mapping[str, str], agent_variables: tuple[str, ...] = ()) -> None:
+    def __init__(self, env: Mapping[str, str], agent_variables: tuple[str, ...]) -> None:
         self.env = env
         self.agent_variables = agent_variables
         self.deadline = time.monotonic() + LONGEST_TIMEOUT / 1000
@@ -49,7 +49,7 @@ class Context:
         self.afterwards: list[Callable[[], None]] = []  # for a server to do once the agent has its reply
         # The server fills these in. Without one, tools run cold and nobody can take over from us.
         self.run_job: Callable[[Job], process.Result] = run_cold
-        self.warm_up: Callable[[Job], None] | None = None
+        self.warm_up: Callable[[Job], None] = lambda _: None
         self.record: Callable[[str, tuple[Any, ...]], None] | None = None
         self.earlier: Mapping[str, tuple[Any, ...]] = {}  # what a server recorded before it died
 

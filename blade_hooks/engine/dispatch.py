@@ -12,7 +12,7 @@ from blade_hooks.engine.context import Context
 from blade_hooks.engine.report import Report
 from blade_hooks.engine.session import Note, Session
 from blade_hooks.engine.work import Work
-from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Outcome, Phase
+from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Outcome, Phase, file_in
 from blade_hooks.system import files, paths
 
 
@@ -73,7 +73,7 @@ class _Dispatch:
                 if ending and (one.rule.when != "stop" or one.rule.fields in taken):
                     continue
                 if one.skip:
-                    self.report.skipped(one, action.tool, plan.file_in(values))
+                    self.report.skipped(one, action.tool, file_in(values))
                 else:
                     due.append(one)
         if due:

@@ -10,7 +10,7 @@ from blade_hooks.config.calls import FILE, Call
 from blade_hooks.config.layers import USER, Rule
 from blade_hooks.config.project import Project
 from blade_hooks.engine import ignore
-from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase
+from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, file_in
 from blade_hooks.system import paths, patterns
 
 UNAPPROVED = "it is not approved. Review it with: blade-hooks trust"
@@ -31,10 +31,6 @@ def values_of(action: Action, phase: Phase, cwd: Path) -> dict[str, str]:
     if "file_path" in values and phase is Phase.POST:
         values["file_path"] = os.path.realpath(values["file_path"])
     return values
-
-
-def file_in(values: Mapping[str, str]) -> Path | None:
-    return paths.joined(values["file_path"]) if "file_path" in values else None
 
 
 def decide(

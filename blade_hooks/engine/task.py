@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.engine import locate, plan
+from blade_hooks.engine import locate
 from blade_hooks.engine.context import Context
 from blade_hooks.engine.launch import Toolset
 from blade_hooks.model import Phase
@@ -21,9 +22,9 @@ class Task(NamedTuple):
     payload: Mapping[str, Any]
     before: Callable[[], bytes | None]  # the file's text before the agent's edit
 
-    def env(self, phase: Phase) -> dict[str, str]:
+    def env(self, phase: Phase, path: Path | None) -> dict[str, str]:
         # npx downloads what is missing, as stdin is no terminal.
-        env, path = {**self.context.env, "npm_config_yes": "false"}, plan.file_in(self.values)
+        env = {**self.context.env, "npm_config_yes": "false"}
         if phase is Phase.POST and (project := self.toolset.project.around(path)).trusted:
             own = locate.bin_folders(path.parent if path else project.root, project.root)
             env["PATH"] = ":".join([env.get("PATH", os.defpath), *filter(os.path.isdir, own)])

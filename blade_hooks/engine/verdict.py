@@ -7,7 +7,6 @@ import signal
 from typing import Any, NamedTuple
 
 from blade_hooks.engine.execute import Run
-from blade_hooks.engine.launch import Unavailable
 from blade_hooks.model import FAILURES, Ending, Phase
 from blade_hooks.system import process, text
 
@@ -20,9 +19,8 @@ class Verdict(NamedTuple):
 
 def judge(run: Run, file: str) -> Verdict:
     result, settled = run.result, Ending.CHANGED if run.changed else Ending.OK
-    if problem := run.problem:
-        reason = problem.about(file) if isinstance(problem, Unavailable) else str(problem)
-        return Verdict(Ending.FAILED, reason, True)
+    if run.problem:
+        return Verdict(Ending.FAILED, run.problem.about(file), True)
     if result.cut_off == process.TIMED_OUT:
         fix = 'Raise its "timeout" if it needs longer'
         return Verdict(Ending.TIMEOUT, f"timed out after {run.rule.timeout:g} ms. {fix}", True)

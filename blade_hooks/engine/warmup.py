@@ -26,5 +26,5 @@ def for_file(project: Project, path: Path, context: Context, read: bool) -> None
     }.values():
         with contextlib.suppress(Problem, OSError):  # the real run will meet it too, and report it
             text = (read and files.read(path)) or call.tool.sample.messy.encode()
-            if context.warm_up and not toolset.reason_to_skip(call.tool, path, text, env):
+            if not toolset.reason_to_skip(call.tool, path, text, env):
                 context.warm_up(toolset.launch(call, path, env).job(path, text, time.monotonic() + 30))

@@ -13,8 +13,8 @@ from blade_hooks.engine.plan import Decision
 from blade_hooks.engine.report import Report
 from blade_hooks.engine.session import Note
 from blade_hooks.engine.task import Task
-from blade_hooks.errors import Problem
-from blade_hooks.model import EDIT, WRITE, Action, Ending, Phase
+from blade_hooks.errors import Problem, describe
+from blade_hooks.model import EDIT, WRITE, Action, Ending, Phase, file_in
 from blade_hooks.system import files, paths, text
 
 _TRIES = 3
@@ -29,9 +29,10 @@ class Work:
         self.report, self.root, self.action = report, project.root, action
         self.event, self.context, self.session = report.event, report.context, report.session
         self.now, self.later = plan.timed(due, self.event)
+        self.unasked = {index for index, one in enumerate(self.now) if one.rule.block}
         toolset = Toolset(project, due, defers=bool(self.later))
         self.task = Task(self.context, toolset, values, self.event.raw, lambda: self.before)
-        self.path = plan.file_in(values)
+        self.path = file_in(values)
         self.written = self.event.phase is not Phase.PRE and action.tool in (WRITE, EDIT)
         self.holds_file = self.written or any(one.calls for one in self.now)
         self.found = b""  # the file as the agent left it
@@ -49,10 +50,13 @@ class Work:
                     self._apply()
                     seen = (path and files.stamp(path), time.time(), self.context.via, report.denial)
                     self.session.put(Note.SEEN, self.key, seen)
-        except Problem as problem:
-            report.problem(self.root, self.action.tool, path, str(problem))
-            if any(one.rule.block for one in self.now):
-                report.denial = report.denial or f"A blade-hooks guard could not run: {problem}"
+        except Exception as error:  # even a bug of ours must not lift a guard
+            report.problem(self.root, self.action.tool, path, reason := describe(error))
+            self._fail_closed(reason)
+
+    def _fail_closed(self, reason: str) -> None:
+        if self.unasked and not self.report.denial:
+            self.report.denial = f"A blade-hooks guard could not run: {reason}"
 
     def _is_repeat(self) -> bool:
         if self.event.phase is Phase.STOP or not (seen := self.session.get(Note.SEEN, self.key)):
@@ -89,6 +93,8 @@ class Work:
         for run in runs:
             void = run.changed or not run.seconds or (run.findings and lost == _OVERTAKEN)
             self.report.ran(run, self.action.tool, self.path, lost if void else "")
+        if lost:
+            self._fail_closed(lost)
         if file and self.event.phase is not Phase.PRE:
             self._conclude(file, runs, lost)
 
@@ -101,8 +107,10 @@ class Work:
                 run.execute()
                 if self.event.phase is Phase.PRE:  # a denial spares the rest
                     self.report.ran(runs.pop(), self.action.tool, self.path)
-                if self.report.denial or run.gone:
+                    self.unasked.discard(index)
+                if self.report.denial or (run.gone and not self.unasked):
                     break
+                file = None if run.gone else file
             if file:
                 file.save()
                 if any(run.findings for run in runs) and files.peek(file.path) not in (file.saved, None):

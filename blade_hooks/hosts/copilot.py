@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from blade_hooks.config import toolconfig
 from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
 from blade_hooks.hosts.host import Host
@@ -81,8 +82,11 @@ class Copilot(Host):
         return {"additionalContext": message}
 
     def layers(self, root: Path | None) -> list[Path]:
+        return []
+
+    def registered(self, root: Path | None) -> bool:
         """A switch holds only for the file that it stands in."""
-        return [self.settings_file(root)]
+        return super().registered(root) and not toolconfig.value(self.settings_file(root), self.switch[0])
 
     def entry(self) -> Json:
         return {"type": "command", "bash": self.command, "timeoutSec": self.timeout}

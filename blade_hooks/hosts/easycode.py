@@ -17,12 +17,16 @@ class EasyCode(Gemini):
     file, user_file = ".easycode/settings.json", ".easycode-user/settings.json"
     # AfterAgent follows each of the model's responses, so it comes in the middle of a turn too.
     events = EVENTS | {"SessionEnd": Phase.STOP}
-    output_key = "content"
+    output_key, home_stand_in = "content", ""
     tools = TOOLS | {"multiedit": EDIT, "patch": PATCH, "delete_file": DELETE}
     keys = Keys(patch="patchText", directory=("directory",))
 
     def recognises(self, payload: Json) -> bool:
         return False  # it cannot be told from Gemini CLI, and runs only its own hooks
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return ".easycode", ".easycode-user"
 
     def failed(self, payload: Json) -> bool:
         """Its file tools report a failure only in words."""

@@ -49,6 +49,7 @@ class Gemini(GeminiFamily):
     variables = ("GEMINI_", "GOOGLE_GEMINI_")
     steps = "Trust the folder when Gemini CLI asks."
     file = ".gemini/settings.json"
+    home_stand_in = "GEMINI_CLI_HOME"  # a variable that it reads in place of HOME
     timeout = AGENT_TIMEOUT_SECONDS * 1000
     events = EVENTS | {"AfterAgent": Phase.STOP}
     keys = Keys(searched=("dir_path",), directory=("dir_path",))
@@ -64,7 +65,7 @@ class Gemini(GeminiFamily):
         return {"decision": "deny", "reason": reason}
 
     def settings_file(self, root: Path | None) -> Path:
-        home = os.environ.get("GEMINI_CLI_HOME") if self.name == Gemini.name else None
+        home = os.environ.get(self.home_stand_in)
         return super().settings_file(root or (Path(home) if home else None))
 
     def switched_off(self, root: Path) -> Path | None:

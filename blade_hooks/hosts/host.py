@@ -37,7 +37,7 @@ class Host(Dialect):
     @property
     def folders(self) -> tuple[str, ...]:
         """The folders, in a project or in HOME, that show that the agent is in use."""
-        return tuple({Path(name).parts[0] for name in (self.file, self.user_file) if name} - {".github"})
+        return Path(self.user_file or self.file).parts[:1]
 
     def found(self, root: Path) -> bool:
         folders = (place / name for place in (root, paths.home()) for name in self.folders)
@@ -68,11 +68,13 @@ class Host(Dialect):
 
     def serves(self, root: Path) -> Path | None:
         """The settings file through which the agent calls us in this project, if it does."""
-        for level in () if self.switched_off(root) else (root, None):
-            with contextlib.suppress(Problem):
-                if not self.register(level, dry_run=True):
-                    return self.settings_file(level)
-        return None
+        levels = () if self.switched_off(root) else (root, None)
+        return next((self.settings_file(level) for level in levels if self.registered(level)), None)
+
+    def registered(self, root: Path | None) -> bool:
+        with contextlib.suppress(Problem):
+            return not self.register(root, dry_run=True)
+        return False
 
     def layers(self, root: Path | None) -> list[Path]:
         """The files that may hold the switch, strongest first."""

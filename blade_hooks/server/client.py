@@ -32,6 +32,10 @@ def main(base: str, home: str, args: list[str]) -> None:
         posix._exit(0)
 
 
+def wanted() -> bool:
+    return posix.environ.get(b"BLADE_HOOKS_SERVER") not in (b"0", b"false")
+
+
 def address(base: str) -> str:
     """A server's children get its view of the files and its umask, so its callers must share them."""
     posix.umask(mask := posix.umask(0o077))
@@ -82,7 +86,7 @@ def _answer(base: str, home: str, args: list[str], payload: bytes) -> tuple[str,
     earlier: dict[str, object] = {}
     why = "BLADE_HOOKS_SERVER=0"
     name = address(base)
-    for _ in range(2 if posix.environ.get(b"BLADE_HOOKS_SERVER") not in (b"0", b"false") else 0):
+    for _ in range(2 if wanted() else 0):
         try:
             try:
                 channel = connect(name)

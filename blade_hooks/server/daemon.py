@@ -122,7 +122,9 @@ class _Server:
             if kind == "hook":
                 afterwards = self.hook(channel, *request)
             elif kind == "job":
-                self.send(channel, ("result", *self.pool.run(control.unpacked(*request))))
+                self.send(
+                    channel, ("result", *self.pool.run(self.new_context({}), control.unpacked(*request)))
+                )
             else:
                 if kind == "stop":
                     self.retire()
@@ -149,8 +151,7 @@ class _Server:
         context = self.new_context(dict(zip(names, values, strict=True)))
         context.trace(f"answered by server {os.getpid()}", "server")
         context.record = lambda key, entry: self.send(channel, ("record", (key, entry)))
-        context.run_job = partial(self.pool.run, trace=partial(context.trace, topic="server"))
-        context.warm_up = self.pool.warm_up
+        context.run_job, context.warm_up = partial(self.pool.run, context), self.pool.warm_up
         self.send(channel, ("reply", *self.respond(args, cwd, payload, context)))
         return context.afterwards
 

@@ -82,6 +82,11 @@ class _Compiler:
         self.edits: dict[tuple[int, int], str] = {}
 
     def compile(self, programs: frozenset[str]) -> Template:
+        commands = list(syntax.commands(self.root))
+        if any("\xa0" in re.split("['\"]", syntax.text(syntax.words(one)[0]))[0] for one in commands):
+            raise Problem(
+                "a command's name holds a no-break space, as text from a web page may. Type a plain one."
+            )
         values: list[tuple[Node, str]] = []
         for found in re.finditer(_MASK.pattern.encode(), self.source):
             spelling = self.spellings[int(found[1])]
@@ -93,7 +98,6 @@ class _Compiler:
             if why := danger.find(node, is_path=name in ("file_path", "cwd"), folder=name == "cwd"):
                 fix = f"Pass it as data: {why.instead.replace('{}', spelling)}"
                 raise Problem(f"{spelling} would run as code: it is in {why.where}. {fix}")
-        commands = list(syntax.commands(self.root))
         calls = [command for command in commands if self.mentions(command, programs)]
         for index, command in enumerate(calls):
             first, *rest = syntax.words(command)

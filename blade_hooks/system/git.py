@@ -54,9 +54,10 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
         lists += [(base, _common_dir(base) / "info/exclude"), (base, personal)]
     if not patterns.listed(path, lists):
         return False
+    if not work_tree:
+        return True
     # Only git knows whether the file is tracked all the same.
-    name = b"./" + bytes(path.relative_to(base))
-    return not work_tree or _ask(base, env, "check-ignore --stdin -z", name).status != 1
+    return _ask(base, env, "check-ignore --stdin -z", b"./" + bytes(path.relative_to(base))).status != 1
 
 
 def listing(folder: Path, env: Mapping[str, str]) -> list[str]:

@@ -123,6 +123,8 @@ def run(
         why = _UNSTARTED.get(error.errno or 0, f": {error.strerror}")
         said = os.fsdecode(error.filename or "the command") + why
         return Result(127 if error.errno == errno.ENOENT else 126, stderr=said.encode(errors="replace"))
+    except UnicodeEncodeError:
+        return Result(126, stderr=b"the command has characters that this locale lacks. Set LANG=C.UTF-8")
     return Result(child.returncode, bytes(printed[out]), bytes(printed[err]), cut_off)
 
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from blade_hooks.config.layers import listed
 from blade_hooks.hosts import HOSTS
 from tests.space import BIN, MESSY, PYTHON_RULE, ROOT, TIDY
 
@@ -14,7 +15,8 @@ SETTINGS = ".blade-hooks/settings.json"
 def runs(space):
     post = json.loads(space.read(SETTINGS))["hooks"]["PostToolUse"]
     return {
-        key: [rule if isinstance(rule, str) else rule["run"] for rule in rules] for key, rules in post.items()
+        key: [rule if isinstance(rule, str) else rule["run"] for rule in listed(rules)]
+        for key, rules in post.items()
     }
 
 
@@ -113,6 +115,15 @@ def test_isort_joins_blacks_rule_so_a_broken_file_stays_untouched(space, presets
     assert runs(space) == {"Write|Edit": [PYTHON_RULE]}
     assert "syntax error" in space.write("a.py", broken := f"{MESSY}def f(:\n").model
     assert space.read("a.py") == broken
+
+
+@pytest.mark.parametrize("config", ["[tool.black]", "[tool.ruff.format]"])
+@pytest.mark.parametrize("runner", ["docker compose exec -T app", "uv run --group dev"])
+def test_a_formatter_behind_an_unknown_runner_gets_no_twin_and_no_rival(space, config, runner):
+    space.put("pyproject.toml", config)
+    space.settings(rule := f"{runner} black {{file_path}}", trust=False)
+    space.cli("init", "--host", "claude")
+    assert [run for run in runs(space)["Write|Edit"] if "check" not in run] == [rule]
 
 
 def test_user_level_set_up_serves_every_project(space):

@@ -9,6 +9,7 @@ import pytest
 
 from blade_hooks import hook
 from blade_hooks.engine import dispatch
+from blade_hooks.engine.execute import Run
 from tests.space import BIN, MESSY, PYTHON_RULE, TIDY, Space, alive, wait_for
 
 
@@ -163,6 +164,21 @@ def test_a_bug_of_ours_is_logged_without_its_message(space, monkeypatch):
     out, _ = hook.respond([], "/", payload, hook.new_context(space.env))
     assert "internal error, KeyError" in json.loads(out)["systemMessage"]
     assert space.outcomes() == ["error"] and "secret" not in space.log_file.read_text()
+
+
+def test_a_bug_of_ours_in_an_earlier_rule_does_not_lift_a_guard(space, monkeypatch):
+    space.settings(pre={"Bash": ["true", {"run": "exit 1", "block": True}]})
+    monkeypatch.setenv("HOME", str(space.home))
+    monkeypatch.setattr(Run, "execute", lambda _: {}["a secret"])
+    payload = json.dumps(space.payload("PreToolUse", "Bash", command="ls")).encode()
+    out, _ = hook.respond([], "/", payload, hook.new_context(space.env))
+    assert json.loads(out)["hookSpecificOutput"]["permissionDecision"] == "deny" and "secret" not in out
+
+
+def test_a_command_that_the_locale_cannot_spell_fails_without_a_traceback(space):
+    space.settings("/bin/echo ✓")
+    ascii_only = {"LANG": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "LANG=C.UTF-8" in space.cli("run", space.put("a", "x"), env=ascii_only, status=1)
 
 
 def test_a_file_that_was_read_half_written_is_read_again(space):

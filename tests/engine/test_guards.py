@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 GUARD = {"run": "echo 'not allowed' >&2; exit 1", "block": True}
@@ -145,3 +147,28 @@ def test_disabling_one_work_tree_does_not_approve_an_off_switch_in_another(space
     space.cli("disable")
     space.put("../other/.blade-hooks/settings.local.json", {"disableAllHooks": True})
     assert denial(space, at=space.base / "other") == "not allowed"
+
+
+def test_a_guard_holds_on_an_ignored_file_in_a_linked_project_without_git(space):
+    shutil.rmtree(space.root / ".git")
+    space.settings(pre=["black --check {file_path}", {"run": "echo closed; exit 1", "block": True}])
+    space.put(".gitignore", "secrets.py\n")
+    space.put("secrets.py", "x = 1\n")
+    (link := space.base / "link").symlink_to(space.root)
+    assert (
+        space.pre("Edit", file_path=str(link / "secrets.py"), old_string="1", new_string="2").denial
+        == "closed"
+    )
+
+
+def test_the_projects_programs_serve_a_rule_on_a_file_elsewhere(space):
+    space.put(".venv/bin/audit", "#!/bin/sh\ntouch audited\n", executable=True)
+    space.settings({"Read": "audit {file_path}"})
+    space.send(space.payload("PostToolUse", "Read", file_path=str(space.put("../other.txt", "x"))))
+    assert (space.root / "audited").exists()
+
+
+def test_a_rule_that_removes_the_file_does_not_spare_the_guard_after_it(space):
+    space.settings(pre=["black {file_path} && rm {file_path}", {"run": "echo closed; exit 1", "block": True}])
+    path = str(space.put("a.py", "x = 1\n"))
+    assert space.pre("Edit", file_path=path, old_string="1", new_string="2").denial == "closed"

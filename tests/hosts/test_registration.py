@@ -175,6 +175,15 @@ def test_the_users_own_switch_counts_unless_the_project_overrides_it(name, file,
     assert HOSTS[name].serves(root)
 
 
+def test_copilots_switch_holds_for_its_own_file_alone(root):
+    host = HOSTS["copilot"]
+    for level in (root, None):
+        host.register(level)
+    for level, serving in ((root, host.settings_file(None)), (None, None)):
+        put(path := host.settings_file(level), json.loads(path.read_text()) | {"disableAllHooks": True})
+        assert host.serves(root) == serving
+
+
 def test_an_agent_is_found_by_its_program_or_its_folder(root, home, monkeypatch):
     monkeypatch.setenv("PATH", str(home / "bin"))
     script(home / "bin/codex", "")

@@ -280,3 +280,9 @@ def test_a_plain_chain_needs_no_shell():
 )
 def test_anything_else_does(template):
     assert not compile_template(template, frozenset()).chain
+
+
+@pytest.mark.parametrize("template", ["black\xa0{file_path}", "true && black\xa0-q {file_path}"])
+def test_a_no_break_space_is_named(template):
+    with pytest.raises(Problem, match="no-break space"):
+        compile_template(template, frozenset())
