@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,8 +50,11 @@ class Action(NamedTuple):
         return file_in(self.values)
 
 
+_path = lru_cache(maxsize=64)(Path)  # an event asks many times, and pathlib is slow
+
+
 def file_in(values: Mapping[str, str]) -> Path | None:
-    return Path(values["file_path"]) if "file_path" in values else None
+    return _path(values["file_path"]) if "file_path" in values else None
 
 
 class Event(NamedTuple):

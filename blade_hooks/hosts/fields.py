@@ -42,7 +42,11 @@ def dig(source: Any, *keys: str) -> Any:
 def hint(source: Any, *keys: str) -> str | None:
     if not isinstance(value := dig(source, *keys), str):
         return None
-    return value if value.isascii() else _UNENCODABLE.sub("\ufffd", value)
+    try:
+        value.encode(errors="surrogateescape")  # far quicker than the search
+    except UnicodeEncodeError:
+        return _UNENCODABLE.sub("\ufffd", value)
+    return value
 
 
 def milliseconds(payload: Mapping[str, Any]) -> int | None:
