@@ -210,6 +210,14 @@ def test_a_tool_that_cannot_spare_unused_imports_runs_only_when_the_turn_ends(sp
     assert rule["when"] == "stop"
 
 
+def test_standardrb_is_told_to_spare_an_unused_assignment(space):
+    space.put("../bin/standardrb", "#!/bin/sh\ncat\n", True)
+    space.env["PATH"] = f"{space.base}/bin:{space.env['PATH']}"
+    space.cli("init", "--preset", "standardrb")
+    space.put("a.rb", "a = 1\n")
+    assert "--except Lint/UselessAssignment" in space.cli("explain", "a.rb")
+
+
 @pytest.mark.parametrize("name", cases(STYLES))
 def test_a_packages_own_config_applies(space, name):
     sample, (config, styled) = set_up(space, name), STYLES[name]

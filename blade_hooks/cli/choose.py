@@ -31,7 +31,10 @@ def detected(found: Project) -> list[Document]:
     own = [rule for rule in found.rules if rule.phase is Phase.POST and rule.layer != USER]
     present = [call for rule in own for call in calls.mentioned(rule.template, found.catalogue)]
     rules: list[Document] = []
-    for tool, why, files, exclude, commands in detect.detect(found.root):
+    choices, unread = detect.detect(found.root)
+    for fault in unread:
+        terminal.item(WARN, "not read", f"{fault} Then run init again.")
+    for tool, why, files, exclude, commands in choices:
         wanted = [call for command in commands for call in edits.calls_in(command.run)]
         rival = next((one for one in present for call in wanted if detect.would_fight(one, call)), None)
         if rival and tool.name not in calls.names(present):

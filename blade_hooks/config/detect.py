@@ -46,8 +46,8 @@ class _Claim(NamedTuple):
     called: bool  # the project's own hooks, scripts or CI run it
 
 
-def detect(root: Path) -> list[Choice]:
-    """The project's tools, in the order to run them."""
+def detect(root: Path) -> tuple[list[Choice], list[str]]:
+    """The project's tools, and what is wrong with any file that could have named more."""
     tools = presets.load().tools.values()
     sources = (source for tool in tools for source in (*tool.configs, *tool.detect.files))
     survey = Survey(root, {source.partition("#")[0].lstrip("!") for source in sources})
@@ -58,15 +58,7 @@ def detect(root: Path) -> list[Choice]:
             key = claim.tool.name, choice.files, choice.exclude
             earlier = choices[key].commands if key in choices else ()
             choices[key] = choice._replace(commands=(*earlier, claim.command))
-    names = {choice.tool.name for choice in choices.values()}
-    return sorted(choices.values(), key=lambda choice: _turn(choice, names))
-
-
-def _turn(choice: Choice, chosen: set[str]) -> int:
-    """Formatters have the last word, but for a tool that knows how to give way to one."""
-    if choice.tool.companion and choice.tool.companion.tool in chosen:
-        return 2
-    return int(any("format" in choice.tool.jobs(command) for command in choice.commands))
+    return list(choices.values()), survey.unread
 
 
 def _present(source: str, weight: _Weight, survey: Survey) -> Iterator[_Sign]:

@@ -56,8 +56,8 @@ def _waits(item: Any) -> bool:
 
 
 def _turn(item: Any) -> tuple[bool, bool]:
-    """A linter's fixes need formatting, so it goes before the formatters. The turn's end comes last."""
-    return _waits(item), any("lint" not in call.tool.jobs(call.command) for call in calls_in(item))
+    """What linters and sorters change needs formatting, so they go first. The turn's end comes last."""
+    return _waits(item), any("format" in call.tool.jobs(call.command) for call in calls_in(item))
 
 
 def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
@@ -86,9 +86,8 @@ def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
         for run, tools in lacking.items():
             key = schema.key_in(post, "|".join(tools))
             items = post[key] = layers.listed(post.get(key))
-            place = next((i for i, item in enumerate(items) if _turn(item) > _turn(rule)), len(items))
-            added.append(rule | {"run": run})
-            items.insert(place, added[-1])
+            added.append(new := rule | {"run": run})
+            items.insert(next((i for i, old in enumerate(items) if _turn(old) > _turn(new)), len(items)), new)
     return added
 
 

@@ -59,12 +59,16 @@ class Survey:
         self.dependencies: dict[str, list[PurePosixPath]] = defaultdict(list)  # the manifests that list each
         self.hooks: dict[str, list[tuple[PurePosixPath, str]]] = defaultdict(list)  # by id: folder, and why
         self.tasks: dict[str, str] = {}  # the commands that the project runs, by file
+        self.unread: list[str] = []  # each file that could have named a tool, with its fault
         listing = (name for name in git.listing(root, os.environ) if not _ASIDE.search(name))
         for name in sorted(listing, key=lambda name: (name.count("/"), name)):
             base = name.rpartition("/")[2]
             suffix = f"*.{base.rpartition('.')[2]}"
             if base in wanted:
                 self.named[base].append(PurePosixPath(name))
+            telling = base in wanted or base in _DEPENDENCY_KEYS or _is_requirements(name)
+            if telling and (fault := toolconfig.fault(root / name)):
+                self.unread.append(name.removesuffix(base) + fault)
             if suffix in wanted and suffix not in self.named:
                 self.named[suffix].append(PurePosixPath(name))
             for dependency in _dependencies(root, name, base):
@@ -102,6 +106,10 @@ def _values(path: Path, keys: Iterable[str]) -> Iterator[Any]:
             yield from (toolconfig.lookup(table, after.lstrip(".")) for table in found.values())
 
 
+def _is_requirements(name: str) -> bool:
+    return "requirements" in name and bool(_REQUIREMENTS.search(name))
+
+
 def _dependencies(root: Path, name: str, base: str) -> Iterator[str]:
     if base in _DEPENDENCY_KEYS:
         for group in _values(root / name, _DEPENDENCY_KEYS[base]):
@@ -111,7 +119,7 @@ def _dependencies(root: Path, name: str, base: str) -> Iterator[str]:
         yield from re.findall(_DEPENDENCY_LINES[base], _text(root / name), re.M)
     elif base == "Gemfile" or base.endswith(".gemspec"):
         yield from (f"gem:{gem}" for gem in re.findall(_GEM, _text(root / name), re.M))
-    elif "requirements" in name and _REQUIREMENTS.search(name):
+    elif _is_requirements(name):
         for entry in re.split(r"\n(?=\w)", _text(root / name)):
             # A compiled list also holds what other packages pull in.
             if "# via" not in entry or re.search(r"#.*(?:-r |\()", entry):

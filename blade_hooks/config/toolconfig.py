@@ -13,26 +13,39 @@ from blade_hooks.errors import Problem
 from blade_hooks.system import files, paths
 
 _YAML_KEY = re.compile(r"""(?m)^["']?([\w-]+)["']?\s*:""")
+_NOT_UTF8 = "{}: the text is not UTF-8. Save the file as UTF-8."
 
 
 @lru_cache(maxsize=64)
-def _parse(data: bytes, suffix: str) -> Mapping[str, Any] | None:
+def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
+    """The settings, or what is wrong with the file."""
+    suffix = Path(name).suffix or name
     try:
         if suffix == ".toml":
             return tomllib.loads(data.decode("utf-8-sig"))
         if suffix in (".json", ".jsonc", ".json5"):
-            return jsonfile.parse(data, Path())
+            return jsonfile.parse(data, Path(name))
         if suffix in (".yaml", ".yml"):  # only which keys it has
             return {key: {} for key in _YAML_KEY.findall(data.decode("utf-8-sig"))}
         if suffix == ".editorconfig":  # its keys, whatever files they are for
             return dict(re.findall(r"(?m)^\s*(\w+)\s*=(.*)", data.decode("utf-8-sig")))
         if suffix in (".cfg", ".ini"):
             parser = configparser.ConfigParser(interpolation=None, strict=False)
-            parser.read_string(data.decode("utf-8-sig"))
+            parser.read_string(data.decode("utf-8-sig"), name)
             return {name: dict(parser[name]) for name in parser.sections()}
-    except (ValueError, RecursionError, configparser.Error, Problem):
-        return None  # the tool itself will say what is wrong with it
-    return {}
+    except Problem as problem:
+        return str(problem)
+    except UnicodeDecodeError:
+        return _NOT_UTF8.format(name)
+    except (ValueError, RecursionError, configparser.Error) as error:
+        return f"{name}: {' '.join(str(error).split())[:200]}. Correct it."
+    return _NOT_UTF8.format(name) if b"\0" in data else {}
+
+
+def fault(path: Path) -> str:
+    """Why the file cannot be read, starting with its name. When a tool runs, it says that itself."""
+    parsed = _parse(files.peek(path) or b"", path.name)
+    return parsed if isinstance(parsed, str) else ""
 
 
 def lookup(table: Any, dotted: str) -> Any:
@@ -46,7 +59,9 @@ def lookup(table: Any, dotted: str) -> Any:
 
 def value(path: Path, dotted: str) -> Any:
     data = files.peek(path)
-    return None if data is None else lookup(_parse(data, path.suffix or path.name), dotted)
+    return (
+        None if data is None or isinstance(table := _parse(data, path.name), str) else lookup(table, dotted)
+    )
 
 
 def section(path: Path, name: str) -> Mapping[str, Any] | None:

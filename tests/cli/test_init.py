@@ -36,7 +36,7 @@ def test_the_main_job(either):
 def test_presets_combine_and_a_second_init_adds_or_changes_nothing(space):
     space.cli("init", "--preset", "black", "--host", "claude")
     space.cli("init", "--preset", "Python", "--preset", "go", "--preset", "isort", "--host", "claude")
-    assert runs(space) == {"Write|Edit": ["black {file_path}", "isort {file_path}", "gofmt -w {file_path}"]}
+    assert runs(space) == {"Write|Edit": ["isort {file_path}", "black {file_path}", "gofmt -w {file_path}"]}
     before = snapshot(space)
     space.cli("init", "--preset", "python,go", "--host", "claude")
     assert snapshot(space) == before
@@ -48,8 +48,8 @@ def test_what_the_user_wrote_stays(space):
     mine = '{\n\t// mine\n\t"hooks": {\n\t\t"PostToolUse": {\n\t\t\t"Write": ["black -l 99 {file_path}"] // why\n\t\t}\n\t}\n}\n'
     space.put(SETTINGS, mine)
     space.cli("init", "--preset", "python")
-    assert all(line.split("] //")[0] in space.read(SETTINGS) for line in mine.splitlines())
-    assert "// why" in space.read(SETTINGS) and space.read(SETTINGS).count("black ") == 2
+    now = space.read(SETTINGS)
+    assert all(part in now for part in re.split(r"\n|(?<=\[)|(?<=\])", mine)) and now.count("black ") == 2
 
 
 def test_a_clones_rules_and_programs_do_not_run_during_init_or_after(either):
@@ -115,6 +115,39 @@ def test_isort_joins_blacks_rule_so_a_broken_file_stays_untouched(space, presets
     assert runs(space) == {"Write|Edit": [PYTHON_RULE]}
     assert "syntax error" in space.write("a.py", broken := f"{MESSY}def f(:\n").model
     assert space.read("a.py") == broken
+
+
+def test_black_has_the_last_word_over_an_isort_that_came_later(space):
+    space.put("pyproject.toml", "[tool.isort]\nmulti_line_output = 0\n")
+    for preset in ("black", "isort"):
+        space.cli("init", "--preset", preset, "--host", "claude")
+    space.write("a.py", f"from a import {', '.join(f'name_{n}' for n in range(19, 0, -1))}\n")
+    assert space.read("a.py").startswith("from a import (\n    name_1,\n    name_2,\n")
+
+
+def test_linters_and_sorters_go_before_the_formatter(space):
+    space.put("pyproject.toml", "[tool.black]\n[tool.ruff]\n")
+    space.put("go.mod", "module a\n\ntool golang.org/x/tools/cmd/goimports\n")
+    space.cli("init")
+    first = [run.split()[0] for run in runs(space)["Write|Edit"][:4]]
+    assert first == ["goimports", "ruff", "black", "gofmt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("pyproject.toml", "[tool.black]\nline-length\u00a0= 99\n".encode(), "(at line 2, column 12)"),
+        ("app/pyproject.toml", "[tool.black]\n".encode("utf-16"), "not UTF-8"),
+        ("requirements.txt", "black==26.1\r\n".encode("utf-16"), "not UTF-8"),
+        ("setup.cfg", b"profile = black\n[isort]\n", "no section headers"),
+        ("web/package.json", b'{\n"prettier": {}\n"name": "a"}', ":3:1: "),
+    ],
+    ids=range(5),
+)
+def test_a_manifest_that_cannot_be_read_is_named(space, name, data, cause):
+    space.put(name, data)
+    (line,) = [line for line in space.cli("init").splitlines() if "not read" in line]
+    assert name in line and cause in line
 
 
 @pytest.mark.parametrize("config", ["[tool.black]", "[tool.ruff.format]"])

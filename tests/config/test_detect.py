@@ -48,7 +48,7 @@ def tools_for(root, name):
     path = root / name
     return [
         label(choice)
-        for choice in detect(root)
+        for choice in detect(root)[0]
         if ignore.takes(choice.tool, path, root)
         and patterns.matches(choice.files or ["*"], path, root)
         and not patterns.matches(choice.exclude, path, root)
@@ -85,7 +85,7 @@ def tools_for(root, name):
     ],
 )
 def test_evidence(project, files, name, why):
-    assert [(label(c), c.why, c.files, c.exclude) for c in detect(project(files))] == [(name, why, (), ())]
+    assert [(label(c), c.why, c.files, c.exclude) for c in detect(project(files))[0]] == [(name, why, (), ())]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_python_dependency_tables(project, text):
     ],
 )
 def test_no_evidence(project, files):
-    assert detect(project(files)) == []
+    assert detect(project(files))[0] == []
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,8 @@ def test_no_evidence(project, files):
 )
 def test_who_gets_a_file(project, files, expected):
     root = project(files)
-    assert {name: tools_for(root, name) for name in expected} == expected
+    for name, tools in expected.items():
+        assert sorted(tools_for(root, name)) == sorted(tools), name
 
 
 @pytest.mark.parametrize(
@@ -233,7 +234,7 @@ def test_broken_manifests(project, text):
     (root / "Pipfile").symlink_to("Pipfile")
     (root / "tox.ini").symlink_to("nowhere")
     os.mkfifo(root / "justfile")
-    assert [choice.tool.name for choice in detect(root)] == ["gofmt"]
+    assert [choice.tool.name for choice in detect(root)[0]] == ["gofmt"]
 
 
 @pytest.mark.parametrize("project", ["git"], indirect=True)
@@ -242,5 +243,5 @@ def test_git_hides_ignored_files_and_runs_nothing(project):
     (root / "monitor").chmod(0o755)
     subprocess.run(["git", "add", "."], cwd=root, check=True)
     subprocess.run(["git", "config", "core.fsmonitor", "./monitor"], cwd=root, check=True)
-    assert detect(root) == []
+    assert detect(root)[0] == []
     assert not (root / "ran").exists()
