@@ -58,10 +58,8 @@ def lookup(table: Any, dotted: str) -> Any:
 
 
 def value(path: Path, dotted: str) -> Any:
-    data = files.peek(path)
-    return (
-        None if data is None or isinstance(table := _parse(data, path.name), str) else lookup(table, dotted)
-    )
+    table = None if (data := files.peek(path)) is None else _parse(data, path.name)
+    return None if isinstance(table, str) else lookup(table, dotted)
 
 
 def section(path: Path, name: str) -> Mapping[str, Any] | None:
