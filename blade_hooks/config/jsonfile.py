@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from blade_hooks.errors import Problem
 from blade_hooks.system import files, limits
 
+NOT_UTF8 = "the text is not UTF-8. Save the file as UTF-8."
 _TOKEN = re.compile(
     r"""(?P<blank>[\s\ufeff]+|//[^\r\n\u2028\u2029]*|/\*.*?\*/)|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[][{}:,]|[^][{}:,\s\ufeff/]+""",
     re.S,
@@ -25,7 +26,7 @@ def parse(data: bytes, path: Path) -> dict[str, Any]:
         value = _loads(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Problem(f"{path}:{line}: the text is not UTF-8. Save the file as UTF-8.") from None
+        raise Problem(f"{path}:{line}: {NOT_UTF8}") from None
     except RecursionError:
         raise Problem(f"{path}: the JSON is nested too deeply. Flatten it.") from None
     except ValueError as error:

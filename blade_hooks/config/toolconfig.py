@@ -13,7 +13,6 @@ from blade_hooks.errors import Problem
 from blade_hooks.system import files, paths
 
 _YAML_KEY = re.compile(r"""(?m)^["']?([\w-]+)["']?\s*:""")
-_NOT_UTF8 = "{}: the text is not UTF-8. Save the file as UTF-8."
 
 
 @lru_cache(maxsize=64)
@@ -32,14 +31,14 @@ def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
         if suffix in (".cfg", ".ini"):
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(data.decode("utf-8-sig"), name)
-            return {name: dict(parser[name]) for name in parser.sections()}
+            return {title: dict(parser[title]) for title in parser.sections()}
     except Problem as problem:
         return str(problem)
     except UnicodeDecodeError:
-        return _NOT_UTF8.format(name)
+        return f"{name}: {jsonfile.NOT_UTF8}"
     except (ValueError, RecursionError, configparser.Error) as error:
         return f"{name}: {' '.join(str(error).split())[:200]}. Correct it."
-    return _NOT_UTF8.format(name) if b"\0" in data else {}
+    return f"{name}: {jsonfile.NOT_UTF8}" if b"\0" in data else {}
 
 
 def fault(path: Path) -> str:
@@ -58,8 +57,10 @@ def lookup(table: Any, dotted: str) -> Any:
 
 
 def value(path: Path, dotted: str) -> Any:
-    table = None if (data := files.peek(path)) is None else _parse(data, path.name)
-    return None if isinstance(table, str) else lookup(table, dotted)
+    if (data := files.peek(path)) is None:
+        return None
+    parsed = _parse(data, path.name)
+    return None if isinstance(parsed, str) else lookup(parsed, dotted)
 
 
 def section(path: Path, name: str) -> Mapping[str, Any] | None:
