@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from blade_hooks.config import edits
 from blade_hooks.config.detect import detect
 from blade_hooks.engine import ignore
 from blade_hooks.system import patterns
@@ -44,11 +45,16 @@ def label(choice):
     return " ".join([choice.tool.name, *(command.run.split()[1] for command in choice.commands)])
 
 
+def in_running_order(choices):
+    """As init places them, where each has a rule of its own."""
+    return sorted(choices, key=lambda choice: edits._turn(" && ".join(one.run for one in choice.commands)))
+
+
 def tools_for(root, name):
     path = root / name
     return [
         label(choice)
-        for choice in detect(root)[0]
+        for choice in in_running_order(detect(root)[0])
         if ignore.takes(choice.tool, path, root)
         and patterns.matches(choice.files or ["*"], path, root)
         and not patterns.matches(choice.exclude, path, root)
@@ -127,7 +133,7 @@ def test_no_evidence(project, files):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({"pyproject.toml": BLACK + "[tool.isort]\n"}, {"a.py": ["black", "isort"]}),
+        ({"pyproject.toml": BLACK + "[tool.isort]\n"}, {"a.py": ["isort", "black"]}),
         ({"pyproject.toml": RUFF + "[tool.isort]\n"}, {"a.py": ["isort", "ruff check format"]}),
         ({"pyproject.toml": RUFF + BLACK}, {"a.py": ["ruff check", "black"]}),
         ({"ruff.toml": "", "requirements.txt": "black"}, {"a.py": ["ruff check", "black"]}),
@@ -212,8 +218,7 @@ def test_no_evidence(project, files):
 )
 def test_who_gets_a_file(project, files, expected):
     root = project(files)
-    for name, tools in expected.items():
-        assert sorted(tools_for(root, name)) == sorted(tools), name
+    assert {name: tools_for(root, name) for name in expected} == expected
 
 
 @pytest.mark.parametrize(
