@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -246,10 +247,8 @@ def test_explain_knows_the_tools_own_excludes(space):
 
 def test_explain_shows_the_fixes_that_wait_for_the_turns_end(space):
     space.cli("init", "--preset", "ruff", "--host", "claude")
-    checks = [
-        line for line in space.cli("explain", "a.py").splitlines() if "runs" in line and "check" in line
-    ]
-    assert ["--unfixable" in line for line in checks] == [True, False]
+    runs = re.findall(r"runs .*/ruff (check --\w+|format) ", space.cli("explain", "a.py"))
+    assert runs == ["check --unfixable", "format", "check --fix", "format"]
 
 
 def test_doctor_names_the_file_that_switches_an_agents_hooks_off(space):
