@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import shlex
 import statistics
 import sys
 import time
@@ -16,8 +17,10 @@ from tests.space import MESSY
 METER = """import os, sys, time
 started = time.perf_counter()
 quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_WRONLY, 0) for n in (1, 2)]
-usage = os.wait4(os.posix_spawn("/bin/sh", ["sh", "-c", sys.argv[1]], os.environ, file_actions=quiet), 0)[2]
-print((time.perf_counter() - started) * 1000, usage.ru_maxrss // 1024)"""
+child = os.posix_spawn("/bin/sh", ["sh", "-c", sys.argv[1]], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print((time.perf_counter() - started) * 1000, usage.ru_maxrss // 1024)
+sys.exit(status != 0)"""
 
 
 def measure(space, command, runs, prepare=lambda: "", **env):
@@ -25,6 +28,7 @@ def measure(space, command, runs, prepare=lambda: "", **env):
     found = [
         space.sh(sys.executable, "-IS", "-c", METER, command, stdin=prepare(), env=env) for _ in range(runs)
     ]
+    assert not any(one.returncode for one in found), f"{command} failed, so its time means nothing"
     times, peaks = zip(*(map(float, one.stdout.split()) for one in found), strict=True)
     return statistics.median(times), int(max(peaks))
 
@@ -38,7 +42,7 @@ def commands(space, runs):
         print(f"| {label} | {measure(space, command, runs, prepare)[0]:.0f} |", flush=True)
 
     print("| Command | Median ms |\n|---|---|")
-    row("`python -c 'import click'`", f"{sys.executable} -c 'import click'")
+    row("`python -c 'import click'`", f"{shlex.quote(sys.executable)} -c 'import click'")
     plain = [
         "--help",
         "init --preset python --host claude",

@@ -5,6 +5,7 @@ import ast
 import os
 import random
 import re
+import shlex
 import shutil
 import tempfile
 import time
@@ -67,7 +68,7 @@ def black_in_parts(space, edits, seed=0, black="black", largest=30_000):
         in_parts = sum(worker["in_parts"] for worker in pool.status()["workers"])
     differences = 0
     for kind, config in enumerate(BLACK_CONFIGS):
-        wanted = cold(space, given[config], ".py", f"{program} -q {{}}", f"c{kind}/cold")
+        wanted = cold(space, given[config], ".py", f"{shlex.quote(program)} -q {{}}", f"c{kind}/cold")
         differences += sum(one != other for one, other in zip(made[config], wanted, strict=True))
     return {"edits": edits, "in parts": in_parts, "differences": differences}
 

@@ -247,7 +247,7 @@ def test_explain_knows_the_tools_own_excludes(space):
 
 def test_explain_shows_the_fixes_that_wait_for_the_turns_end(space):
     space.cli("init", "--preset", "ruff", "--host", "claude")
-    runs = re.findall(r"runs .*/ruff (check --\w+|format) ", space.cli("explain", "a.py"))
+    runs = re.findall(r"runs .*/ruff'? (check --\w+|format) ", space.cli("explain", "a.py"))
     assert runs == ["check --unfixable", "format", "check --fix", "format"]
 
 
