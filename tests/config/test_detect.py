@@ -47,7 +47,12 @@ def label(choice):
 
 def in_running_order(choices):
     """As init places them, where each has a rule of its own."""
-    return sorted(choices, key=lambda choice: edits._turn(" && ".join(one.run for one in choice.commands)))
+    rules = [
+        {"run": " && ".join(one.run for one in c.commands), "files": [*c.files], "exclude": [*c.exclude]}
+        for c in choices
+    ]
+    edits.add_rules(post := {}, rules)
+    return [choices[rules.index(rule)] for rule in post.get("Write|Edit", [])]
 
 
 def tools_for(root, name):
