@@ -15,11 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from blade_hooks import hook
-from blade_hooks.config import jsonfile, layers
+from blade_hooks.config import layers
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS, patch
 from blade_hooks.model import FAILURES
 from blade_hooks.shell import writes
+from blade_hooks.system import jsonfile
 from tests.hosts import payloads
 from tests.shell import test_template
 from tests.space import PYTHON_RULE, Space, wait_for

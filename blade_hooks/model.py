@@ -62,6 +62,8 @@ class Event(NamedTuple):
     phase: Phase
     cwd: Path  # absolute; for a shell call, where the command starts
     session: str = ""  # tells two agents in one project apart
+    subagent: str = ""  # within the session; "" for the main agent
+    busy: frozenset[str] | None = None  # at the main agent's end: the subagents still at work, if it says
     call: str = ""  # the same for two deliveries of one event, different for separate calls; "" if unknown
     tool: str = ""  # the agent's own name for the tool
     actions: tuple[Action, ...] = ()

@@ -14,8 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from blade_hooks.config import calls, presets
-from blade_hooks.engine import ignore
+from blade_hooks.tools import calls, ignore, presets
 from tests.space import NODE_MODULES, ROOT
 
 DOCS = ROOT / "docs/presets.md"

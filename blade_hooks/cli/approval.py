@@ -7,14 +7,15 @@ import click
 
 from blade_hooks.cli import terminal, workspace
 from blade_hooks.cli.terminal import DIM, GOOD, WARN, Styled, bold, dim
-from blade_hooks.config import edits, jsonfile, layers, project, schema, trust
-from blade_hooks.config.edits import Document
+from blade_hooks.config import layers, project, schema, trust
 from blade_hooks.config.layers import LOCAL, PROJECT, USER, Rule
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
 from blade_hooks.server import launcher
-from blade_hooks.system import paths
+from blade_hooks.setup import edits
+from blade_hooks.setup.edits import Document
+from blade_hooks.system import jsonfile, paths
 
 COVERS = "Approval also covers the project's own formatters and their configs, which are code too."
 

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterable
 
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import DIM, GOOD, WARN
-from blade_hooks.config import calls, detect, edits, presets, schema
-from blade_hooks.config.edits import Document
+from blade_hooks.config import schema
 from blade_hooks.config.layers import USER
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
+from blade_hooks.setup import detect, edits
+from blade_hooks.setup.edits import Document
+from blade_hooks.tools import calls, presets
 
 
 def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) -> list[str]:

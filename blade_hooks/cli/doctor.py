@@ -12,11 +12,7 @@ from pathlib import Path
 from blade_hooks import hook
 from blade_hooks.cli import logs, shells, terminal, workspace
 from blade_hooks.cli.terminal import BAD, DIM, GOOD
-from blade_hooks.config import calls
-from blade_hooks.config.calls import Call
 from blade_hooks.config.project import Project
-from blade_hooks.engine import locate
-from blade_hooks.engine.launch import Toolset, Unavailable
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
 from blade_hooks.model import FAILURES, Ending
@@ -24,6 +20,9 @@ from blade_hooks.server import control, launcher
 from blade_hooks.shell import bash, template
 from blade_hooks.system import git, log, paths, process
 from blade_hooks.system.process import Result
+from blade_hooks.tools import calls, locate
+from blade_hooks.tools.calls import Call
+from blade_hooks.tools.launch import Toolset, Unavailable
 
 Check = tuple[str, str, str]  # mark, label, what was found (with the fix, if it is BAD)
 

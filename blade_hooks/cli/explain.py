@@ -9,16 +9,16 @@ from blade_hooks import hook
 from blade_hooks.cli import terminal, workspace
 from blade_hooks.cli.terminal import BAD, GOOD, NOTE, WARN, Styled, bold, dim
 from blade_hooks.config import project
-from blade_hooks.config.calls import Call
 from blade_hooks.config.layers import Rule
 from blade_hooks.config.project import Project
 from blade_hooks.engine import answer, plan
 from blade_hooks.engine.context import run_cold
-from blade_hooks.engine.launch import Launch, Toolset
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
 from blade_hooks.model import EDIT, READ, WRITE, Phase
 from blade_hooks.system import files, paths
+from blade_hooks.tools.calls import Call
+from blade_hooks.tools.launch import Launch, Toolset
 
 _RUNS = Styled("    runs ", GOOD)
 

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from blade_hooks.cli import approval, choose, proof, terminal, workspace
 from blade_hooks.cli.terminal import BAD, GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
-from blade_hooks.config import edits, jsonfile, layers, schema
-from blade_hooks.config.edits import Document
+from blade_hooks.config import layers, schema
 from blade_hooks.config.layers import LOCAL, PROJECT, USER
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS, Host
 from blade_hooks.model import Phase
 from blade_hooks.server import launcher
-from blade_hooks.system import git, paths
+from blade_hooks.setup import edits
+from blade_hooks.setup.edits import Document
+from blade_hooks.system import git, jsonfile, paths
 
 
 def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry_run: bool) -> int:

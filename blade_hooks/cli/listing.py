@@ -4,8 +4,8 @@ import json
 
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import BAD, NOTE, WARN, Styled, bold, dim
-from blade_hooks.config import presets
 from blade_hooks.server import control
+from blade_hooks.tools import presets
 
 
 def list_presets(as_json: bool) -> None:

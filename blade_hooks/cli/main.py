@@ -29,7 +29,7 @@ class _Commands(click.Group):
 
 
 def _presets(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from blade_hooks.config import presets
+    from blade_hooks.tools import presets
 
     return [name for name in presets.load().presets if name.startswith(typed)]
 

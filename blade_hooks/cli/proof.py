@@ -10,15 +10,16 @@ from pathlib import Path
 
 from blade_hooks.cli import logs, terminal
 from blade_hooks.cli.terminal import BAD, DIM, GOOD, UNDER_ITEM, WARN
-from blade_hooks.config import calls
-from blade_hooks.config.presets import Sample
 from blade_hooks.config.project import Project
-from blade_hooks.engine import diff, plan
-from blade_hooks.engine.launch import Toolset
+from blade_hooks.engine import plan
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import Host
 from blade_hooks.model import FAILURES, WRITE, Ending, Phase
+from blade_hooks.scope import diff
 from blade_hooks.system import files, log, paths, process
+from blade_hooks.tools import calls
+from blade_hooks.tools.launch import Toolset
+from blade_hooks.tools.presets import Sample
 
 
 def prove(project: Project, host: Host) -> None:

@@ -1,1 +1,1 @@
-"""What the user asked for: settings, approvals and presets."""
+"""What the user asked for: settings and approvals."""

@@ -7,11 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.config import jsonfile, presets, schema
+from blade_hooks.config import schema
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
 from blade_hooks.shell.template import Template, compile_template
-from blade_hooks.system import files, limits, paths, patterns
+from blade_hooks.system import files, jsonfile, limits, paths, patterns
+from blade_hooks.tools import presets
 
 USER, PROJECT, LOCAL = "user", "project", "local"
 FOLDER = ".blade-hooks"

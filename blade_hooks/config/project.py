@@ -7,11 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.config import layers, presets, schema, trust
+from blade_hooks.config import layers, schema, trust
 from blade_hooks.config.layers import USER, Layer, Rule
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
 from blade_hooks.system import git, paths
+from blade_hooks.tools import presets
 
 _UNAPPROVED = "only unapproved settings switch them on. Review those with: blade-hooks trust"
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from blade_hooks.config.presets import Command, Tool
-from blade_hooks.engine import diff
 from blade_hooks.engine.context import Job
+from blade_hooks.scope import diff
 from blade_hooks.system import process
+from blade_hooks.tools.presets import Command, Tool
 
 _GARBLED = process.Result(1, stderr=b"the file is not UTF-8, which the tool would garble")
 

@@ -6,17 +6,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.config import calls
 from blade_hooks.engine import answer, handover, plan
 from blade_hooks.engine.answer import Finding
 from blade_hooks.engine.draft import Draft
-from blade_hooks.engine.launch import Launch, Unavailable
 from blade_hooks.engine.task import Task
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase, file_in
 from blade_hooks.shell import bash, template
 from blade_hooks.system import process
 from blade_hooks.system.process import Result
+from blade_hooks.tools import calls
+from blade_hooks.tools.launch import Launch, Unavailable
 
 
 class Attempt:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blade_hooks import debug
-from blade_hooks.config.presets import Tool
 from blade_hooks.config.schema import LONGEST_TIMEOUT
 from blade_hooks.errors import Problem
 from blade_hooks.system import log, process, text
+from blade_hooks.tools.presets import Tool
 
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 _VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")

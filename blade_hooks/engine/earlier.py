@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from blade_hooks.engine import diff, scope
+from blade_hooks.engine import scope
 from blade_hooks.engine.session import Note, Session
 from blade_hooks.model import WRITE, Action, Event
+from blade_hooks.scope import diff
 from blade_hooks.shell import writes
 from blade_hooks.system import files, limits
 

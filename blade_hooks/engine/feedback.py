@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from blade_hooks.engine import diff, scope
+from blade_hooks.engine import scope
 from blade_hooks.engine.answer import Finding
+from blade_hooks.scope import diff
 from blade_hooks.system import text
 
 DIFF_LINES, DIFF_CHARACTERS = 60, 4000

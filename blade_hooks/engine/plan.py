@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.config import calls
-from blade_hooks.config.calls import FILE, Call
 from blade_hooks.config.layers import USER, Rule
 from blade_hooks.config.project import Project
-from blade_hooks.engine import ignore
 from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, file_in
 from blade_hooks.system import paths, patterns
+from blade_hooks.tools import calls, ignore
+from blade_hooks.tools.calls import FILE, Call
 
 UNAPPROVED = "it is not approved. Review it with: blade-hooks trust"
 _TEXTS = {WRITE: ("content",), EDIT: ("old_string", "new_string"), READ: ()}

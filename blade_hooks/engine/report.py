@@ -6,10 +6,10 @@ from typing import Any
 from blade_hooks.engine import plan, verdict
 from blade_hooks.engine.context import Context
 from blade_hooks.engine.execute import Run
-from blade_hooks.engine.launch import Unavailable
 from blade_hooks.engine.session import Note, Session
 from blade_hooks.model import FAILURES, Ending, Event, Outcome, Phase
 from blade_hooks.system import paths, text
+from blade_hooks.tools.launch import Unavailable
 
 _LONGEST_REPLY = 9000  # characters; an agent may set a longer one aside in a file
 

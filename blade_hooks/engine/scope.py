@@ -3,8 +3,8 @@
 import bisect
 from collections.abc import Callable, Iterator, Sequence
 
-from blade_hooks.engine import changes, diff
-from blade_hooks.engine.diff import Hunk
+from blade_hooks.scope import changes, diff
+from blade_hooks.scope.diff import Hunk
 
 Span = tuple[int, int]  # lines start:end; empty where the agent only deleted
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.engine import locate
 from blade_hooks.engine.context import Context
-from blade_hooks.engine.launch import Toolset
 from blade_hooks.model import Phase
 from blade_hooks.system import text
+from blade_hooks.tools import locate
+from blade_hooks.tools.launch import Toolset
 
 
 class Task(NamedTuple):

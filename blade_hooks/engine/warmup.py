@@ -7,10 +7,10 @@ from pathlib import Path
 from blade_hooks.config.project import Project
 from blade_hooks.engine import plan
 from blade_hooks.engine.context import Context
-from blade_hooks.engine.launch import Toolset
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE
 from blade_hooks.system import files
+from blade_hooks.tools.launch import Toolset
 
 
 def for_project(project: Project, context: Context) -> None:

@@ -8,7 +8,6 @@ from blade_hooks.config.project import Project
 from blade_hooks.engine import earlier, feedback, plan
 from blade_hooks.engine.draft import Draft, Overtaken
 from blade_hooks.engine.execute import Run
-from blade_hooks.engine.launch import Toolset
 from blade_hooks.engine.plan import Decision
 from blade_hooks.engine.report import Report
 from blade_hooks.engine.session import Note
@@ -16,6 +15,7 @@ from blade_hooks.engine.task import Task
 from blade_hooks.errors import Problem, describe
 from blade_hooks.model import EDIT, WRITE, Action, Ending, Phase, file_in
 from blade_hooks.system import files, paths, text
+from blade_hooks.tools.launch import Toolset
 
 _TRIES = 3
 _REPEAT_SECONDS = 10

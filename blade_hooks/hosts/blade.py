@@ -5,12 +5,13 @@ import re
 import time
 from pathlib import Path
 
-from blade_hooks.config import jsonfile, toolconfig
 from blade_hooks.errors import Problem
 from blade_hooks.hosts.dialect import EVENTS, NOTEBOOK, PATCH, READ_AGAIN, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
 from blade_hooks.hosts.host import OptIn
 from blade_hooks.model import WRITE, Action, Event, Phase
+from blade_hooks.system import jsonfile
+from blade_hooks.tools import toolconfig
 
 
 class Blade(OptIn):

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.config import toolconfig
 from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase
+from blade_hooks.tools import toolconfig
 
 # Its own payloads name no event. Each has a key that gives it away, tried in this order.
 _TELLS = {

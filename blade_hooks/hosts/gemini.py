@@ -4,12 +4,12 @@ import os
 import re
 from pathlib import Path
 
-from blade_hooks.config import toolconfig
 from blade_hooks.hosts.dialect import SEARCH, Keys
 from blade_hooks.hosts.fields import Json, absolute, dig, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import AGENT_TIMEOUT_SECONDS, BASH, EDIT, READ, WRITE, Action, Event, Phase
 from blade_hooks.system.text import strings
+from blade_hooks.tools import toolconfig
 
 EVENTS = {"SessionStart": Phase.START, "BeforeTool": Phase.PRE, "AfterTool": Phase.POST}
 TOOLS = {"write_file": WRITE, "replace": EDIT, "read_file": READ, "run_shell_command": BASH}

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.config import jsonfile, toolconfig
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import registration
 from blade_hooks.hosts.dialect import Dialect
 from blade_hooks.hosts.fields import Json
 from blade_hooks.model import AGENT_TIMEOUT_SECONDS
-from blade_hooks.system import files, paths
+from blade_hooks.system import files, jsonfile, paths
+from blade_hooks.tools import toolconfig
 
 
 class Host(Dialect):

@@ -15,12 +15,12 @@ from functools import partial
 from typing import Any
 
 import blade_hooks
-from blade_hooks.config import presets
 from blade_hooks.engine import session
 from blade_hooks.engine.context import Context
 from blade_hooks.server import client, control
 from blade_hooks.server.pool import Pool
 from blade_hooks.system import files
+from blade_hooks.tools import presets
 
 IDLE_SECONDS = 30 * 60
 _SPARE_THREADS = 3

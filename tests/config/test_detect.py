@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from blade_hooks.config import edits
-from blade_hooks.config.detect import detect
-from blade_hooks.engine import ignore
+from blade_hooks.setup import edits
+from blade_hooks.setup.detect import detect
 from blade_hooks.system import patterns
+from blade_hooks.tools import ignore
 
 BLACK = "[tool.black]\nline-length = 100\n"
 RUFF = "[tool.ruff]\nline-length = 100\n"

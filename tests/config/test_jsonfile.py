@@ -1,6 +1,6 @@
 import pytest
 
-from blade_hooks.config import jsonfile
+from blade_hooks.system import jsonfile
 
 ORIGINALS = [
     '{\n  "a": 1\n}\n',

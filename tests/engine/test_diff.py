@@ -1,6 +1,7 @@
 import random
 
-from blade_hooks.engine import changes, diff, scope
+from blade_hooks.engine import scope
+from blade_hooks.scope import changes, diff
 
 LINES = [
     b"a\n",

@@ -11,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from benchmarks import exactness
-from blade_hooks.config import presets
 from blade_hooks.engine.context import Job, run_cold
 from blade_hooks.server.pool import Pool
+from blade_hooks.tools import presets
 from tests.space import (
     BIN,
     ESLINT_RULE,

@@ -8,10 +8,10 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from blade_hooks.config import presets, toolconfig
-from blade_hooks.config.calls import Call
-from blade_hooks.config.presets import Command, Tool
-from blade_hooks.config.survey import Survey, spaced
+from blade_hooks.setup.survey import Survey, spaced
+from blade_hooks.tools import presets, toolconfig
+from blade_hooks.tools.calls import Call
+from blade_hooks.tools.presets import Command, Tool
 
 _ROOT = PurePosixPath()
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from blade_hooks.engine import diff
-from blade_hooks.engine.diff import Hunk
+from blade_hooks.scope import diff
+from blade_hooks.scope.diff import Hunk
 
 _LAYOUT = b" \t\r\n\f\"'`(),;\\\xef\xbb\xbf"
 _BRACKET = re.compile(rb"""\\.|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?:^|\s)(?:#|//).*|([][(){}])""")

@@ -23,7 +23,10 @@ class Command(NamedTuple):
     """One way to call a tool on a file."""
 
     run: str  # the template that `init` writes; its words are how we recognise the call
+    kind: str = "layout"  # or "fix", if it may do more than lay the code out
     stdin: tuple[str, ...] | None = None  # the arguments that make it filter stdin to stdout instead
+    layout: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it makes only its layout changes
+    check: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it prints only its findings
     options: tuple[str, ...] = ()  # extra flags that are safe with `stdin`; "--flag=" takes a value
     aliases: Mapping[str, str] = {}  # other spellings of the flags in `run`
     findings_status: tuple[int, ...] = ()  # exit statuses that mean: done, but findings remain

@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.config import toolconfig
-from blade_hooks.config.calls import FILE, Call
-from blade_hooks.config.presets import Argument, Tool
 from blade_hooks.config.project import Project
-from blade_hooks.engine import ignore, locate
 from blade_hooks.engine.context import Job
 from blade_hooks.engine.plan import Decision
 from blade_hooks.errors import Problem
 from blade_hooks.system import git, paths
+from blade_hooks.tools import ignore, locate, toolconfig
+from blade_hooks.tools.calls import FILE, Call
+from blade_hooks.tools.presets import Argument, Tool
 
 
 class Unavailable(Problem):

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
-from blade_hooks.config.presets import Tool
 from blade_hooks.config.project import Project
 from blade_hooks.system import files, git, paths, process
+from blade_hooks.tools.presets import Tool
 
 _BIN_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
 _ADDS = {

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.config import presets
-from blade_hooks.config.presets import Catalogue, Command, Tool
 from blade_hooks.shell import syntax, template
+from blade_hooks.tools import presets
+from blade_hooks.tools.presets import Catalogue, Command, Tool
 
 FILE = "{file_path}"
 

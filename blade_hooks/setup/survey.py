@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from blade_hooks.config import toolconfig
 from blade_hooks.system import files, git, limits, text
+from blade_hooks.tools import toolconfig
 
 # What lies in such a folder says nothing of the project's own habits.
 _ASIDE = re.compile(

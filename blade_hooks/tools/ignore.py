@@ -5,9 +5,9 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from blade_hooks.config import toolconfig
-from blade_hooks.config.presets import Tool
 from blade_hooks.system import paths, patterns
+from blade_hooks.tools import toolconfig
+from blade_hooks.tools.presets import Tool
 
 _CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n(?s:.*?)^>{7}", re.M)
 

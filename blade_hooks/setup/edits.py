@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.config import calls, jsonfile, layers, presets, schema
-from blade_hooks.config.calls import Call
+from blade_hooks.config import layers, schema
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, Phase
-from blade_hooks.system import files, paths
+from blade_hooks.system import files, jsonfile, paths
+from blade_hooks.tools import calls, presets
+from blade_hooks.tools.calls import Call
 
 SCHEMA_FILE = "settings.schema.json"
 Document = dict[str, Any]

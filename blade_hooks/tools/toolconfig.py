@@ -8,9 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.config import jsonfile
 from blade_hooks.errors import Problem
-from blade_hooks.system import files, paths
+from blade_hooks.system import files, jsonfile, paths
 
 _YAML_KEY = re.compile(r"""(?m)^["']?([\w-]+)["']?\s*:""")
 

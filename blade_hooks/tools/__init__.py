@@ -1,0 +1,1 @@
+"""The tools that we know: their presets, and all that turns a preset into a call."""
