@@ -12,10 +12,10 @@ import time
 from collections import Counter
 from contextlib import closing
 
-from blade_hooks.engine.context import Job
 from blade_hooks.scope import diff
 from blade_hooks.server.pool import Pool
 from blade_hooks.tools import presets
+from blade_hooks.tools.launch import Job
 from tests import corpus
 from tests.space import PRETTIER_RULE, PYTHON_RULE, Space
 

@@ -157,6 +157,8 @@ def kills(space, number, seed=0):
         # The server finishes the work of a client that was killed.
         if kind == "client":
             wait_for(lambda: not list(space.runtime.glob("*.lock")))
+        # A user's own command outlives a server that was killed, and finishes its write.
+        wait_for(lambda: not any("sh -c text=" in words for words in processes(space).values()))
         state = {messy: "ended as the agent's text", tidy: "ended formatted"}.get(space.read(name), "damaged")
         counts[state] += 1
     counts["processes left over"] = left_over(space)
@@ -238,10 +240,10 @@ def garbage(space, inputs, seed=0):
         name, sample = rng.choice(samples)
         text = json.dumps(mutated(rng, sample))
         yield (data := (mangled(rng, text) if rng.random() < 0.2 else text).encode(errors="replace"))
-        context = hook.new_context(space.env)
-        out, _ = hook.respond(["--host", name], str(space.root), data, context)
-        assert not any("internal error" in entry.get("reason", "") for entry in context.entries), (
-            context.entries
+        effects = hook.new_effects(space.env)
+        out, _ = hook.respond(["--host", name], str(space.root), data, effects)
+        assert not any("internal error" in entry.get("reason", "") for entry in effects.journal.entries), (
+            effects.journal.entries
         )
         assert not out or isinstance(json.loads(out), dict)
 
@@ -258,7 +260,7 @@ def garbage(space, inputs, seed=0):
 
     def patches():
         yield (text := mangled(rng, rng.choice([PATCH, *COMMANDS])))
-        writes.named(text, jail)
+        writes.read(text, jail)
         patch.actions(text, jail)
 
     def settings():

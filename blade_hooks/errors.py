@@ -4,9 +4,6 @@ import os
 class Problem(Exception):
     """Something the user can put right. The message names the file, the cause and the fix."""
 
-    def about(self, file: str) -> str:
-        return str(self)
-
 
 def describe(error: Exception) -> str:
     """For a bug of ours: where it happened, but not its message, which may quote the payload."""

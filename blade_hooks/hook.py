@@ -10,43 +10,47 @@ from pathlib import Path
 from typing import Any
 
 from blade_hooks import debug, hosts
-from blade_hooks.engine import dispatch
-from blade_hooks.engine.context import Context
+from blade_hooks.engine import events
+from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.session import Session
 from blade_hooks.errors import Problem, describe
-from blade_hooks.model import Ending, Outcome
+from blade_hooks.model import Outcome, Reply
+from blade_hooks.server import client
 from blade_hooks.system import limits, text
 
 
-def new_context(env: Mapping[str, str]) -> Context:
-    return Context(env, hosts.AGENT_VARIABLES)
+def new_effects(env: Mapping[str, str]) -> Effects:
+    return Effects.of(env, hosts.AGENT_VARIABLES)
 
 
-def respond(args: Sequence[str], cwd: str, payload: bytes, context: Context) -> tuple[str, str]:
+def respond(args: Sequence[str], cwd: str, payload: bytes, effects: Effects) -> tuple[str, str]:
     """The text for stdout and for stderr. Unknown arguments are passed over: a hook must not fail."""
-    wanted, args = debug.take_flag(args)
-    context.topics |= debug.topics(wanted)
-    context.via = named = "".join(re.findall(r"--host[= ](\w+)", " ".join(args))[:1])
-    host, event, outcome = hosts.identify({}, named), None, Outcome()
+    (wanted, args), journal = debug.take_flag(args), effects.journal
+    journal.topics |= debug.topics(wanted)
+    named = "".join(re.findall(r"--host[= ](\w+)", " ".join(args))[:1])
+    host, event, reply = hosts.identify({}, named), None, Reply()
+    faults = ["the launcher was damaged, and has been written again"] * ("--mended" in args)
     try:
         if named and named not in hosts.HOSTS:
-            context.trace(f"--host {named} is unknown, so the payload decides")
+            journal.trace(f"--host {named} is unknown, so the payload decides")
         document = _decode(payload)
         host = hosts.identify(document, named)
-        event = host.parse(document, context.env, Path(cwd or "/"))
-        outcome = dispatch.handle(event, context) if event else outcome
+        if event := host.parse(document, effects.env, Path(cwd or "/")):
+            effects = effects._replace(session=Session(event))
+            reply = events.handle(event._replace(via=named), effects)
     except Exception as error:
-        reason = describe(error)
-        context.entries.append({"host": host.name, "outcome": Ending.ERROR, "reason": reason})
-        outcome = Outcome(for_user=f"blade-hooks: {text.one_line(reason)}")
-    trace, unlogged = context.write_log()
+        faults.append(describe(error))
+    journal.entries += [{"host": host.name, "outcome": Outcome.ERROR, "reason": fault} for fault in faults]
+    trace, unlogged = journal.write()
     if unlogged:
         trace += f"blade-hooks: {unlogged}\n"
-        if not event or Session(event).first_time(unlogged):
-            outcome = outcome._replace(for_user=f"{outcome.for_user}\nblade-hooks: {unlogged}".strip())
-    if not event:  # nothing to answer to, in a dialect that we cannot know
-        return "", trace + (outcome.for_user and f"{outcome.for_user}\n")
-    return host.reply(event, outcome), trace
+        faults += [unlogged] * effects.session.first_time(unlogged)
+    for_user = "\n".join(
+        [reply.for_user, *(f"blade-hooks: {text.one_line(fault)}" for fault in faults)]
+    ).strip()
+    if not event:  # we cannot know in which form this agent wants an answer
+        return "", trace + (for_user and f"{for_user}\n")
+    return host.reply(event, reply._replace(for_user=for_user)), trace
 
 
 def _decode(payload: bytes) -> dict[str, Any]:
@@ -64,19 +68,16 @@ def _decode(payload: bytes) -> dict[str, Any]:
     raise Problem(f"the payload on stdin is not {cause}. `hook` is for agents; try: blade-hooks run")
 
 
-def in_process(
-    args: Sequence[str], cwd: str, payload: bytes, earlier: dict[str, Any], why: str
-) -> tuple[str, str]:
-    """Answer without a server. `earlier` is what one recorded before it failed."""
+def alone(why: str, cwd: str, *args: str) -> None:
+    """Answer the event on stdin without a server. The client starts this when it has to."""
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that a running command is ended and undone
         signal.signal(number, lambda *_: sys.exit(0))
-    context = new_context(dict(os.environ))
-    context.earlier = earlier
-    context.trace(f"running in-process: {why}", "server")
-    return respond(args, cwd, payload, context)
+    effects = new_effects(dict(os.environ))._replace(after_crash=why == client.CRASHED)
+    effects.journal.trace(f"running in-process: {why}", "server")
+    client.say(*respond(args, cwd, sys.stdin.buffer.read(), effects))
 
 
 def serve() -> None:
     from blade_hooks.server import daemon
 
-    daemon.serve(new_context, respond)
+    daemon.serve(new_effects, respond)

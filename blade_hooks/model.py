@@ -1,4 +1,4 @@
-"""The records that pass between an agent's adapter and the engine."""
+"""The records that an event is made of, from the agent's payload to our reply."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -20,8 +20,8 @@ class Phase(StrEnum):
     STOP = "Stop"
 
 
-class Ending(StrEnum):
-    """How a rule's run ended: the log's "outcome"."""
+class Outcome(StrEnum):
+    """The log's word for how a step ended."""
 
     CHANGED = "changed"
     OK = "ok"
@@ -33,7 +33,7 @@ class Ending(StrEnum):
     ERROR = "error"  # not the rule's fault: the payload, the settings, or ours
 
 
-FAILURES = (Ending.FAILED, Ending.TIMEOUT, Ending.ERROR)
+FAILURES = (Outcome.FAILED, Outcome.TIMEOUT, Outcome.ERROR)
 
 
 class Action(NamedTuple):
@@ -44,6 +44,7 @@ class Action(NamedTuple):
     before: str | None = None  # the file's earlier text, if the payload has it; "" for a new file
     edits: tuple[tuple[str, str], ...] = ()  # (old, new) replacements, in the order they were made
     removes: bool = False  # the file is deleted or moved away: guards see it, PostToolUse rules do not
+    author_known: bool = True  # false for a file that merely changed while a shell command ran
 
     @property
     def path(self) -> Path | None:
@@ -71,10 +72,21 @@ class Event(NamedTuple):
     origin: Path | None = None  # the folder the agent was started in, if it says
     user_hears: bool = True  # a message for the user would reach them from this event
     by_hand: bool = False  # `blade-hooks run` made it up: it has no turn and no model
+    via: str = ""  # the agent whose registration called us; some agents also run Claude Code's hooks
     raw: Mapping[str, Any] = {}  # the payload, which commands get on stdin
 
 
-class Outcome(NamedTuple):
+class FileEdit(NamedTuple):
+    """A file as a rule meets it. An empty `before` or `baseline` makes all of it the agent's."""
+
+    path: Path
+    text: bytes
+    before: bytes  # without the lines that may be laid out: all that changed during the agent's call
+    baseline: bytes | None  # without the lines that may be fixed: the author's own. None if there are none
+    finished: bool  # its author has finished, so no later edit will depend on it
+
+
+class Reply(NamedTuple):
     """What to say. All three are plain text, and empty when there is nothing to say."""
 
     for_model: str = ""

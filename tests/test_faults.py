@@ -1,5 +1,6 @@
 """The short, seeded form of benchmarks/faults.py."""
 
+import json
 import os
 
 import pytest
@@ -23,14 +24,14 @@ def test_kills(served):
     assert not counts["processes left over"] and not counts["files left over"], counts
 
 
-def test_a_server_killed_during_a_proof_leaves_no_copy_behind(served):
-    script = 'case $1 in *blade-hooks-*) if rm kill; then kill -9 $PPID; fi;; esac; sed -i s/a/A/ "$1"'
+def test_a_server_killed_during_a_command_on_a_copy_leaves_the_agents_text_and_no_copy(served):
+    script = 'sed -i s/a/A/ "$1"; if rm kill; then kill -9 $PPID; fi'
     served.put("format.sh", script)
     served.settings({"run": "sh format.sh {file_path}", "scope": "edited"})
     served.put("kill", "")
     served.put("x.txt", "a1\n\nb\n")
     served.edit("x.txt", "b", "a2")
-    assert served.read("x.txt") == "A1\n\nA2\n"  # the command had finished, so its work stands whole
+    assert served.read("x.txt") == "a1\n\na2\n" and served.outcomes() == ["error", "failed"]
     assert not (served.root / "kill").exists() and not list(served.root.glob("*blade-hooks-*"))
 
 
@@ -56,6 +57,15 @@ def test_a_full_disk_leaves_the_agents_text_and_says_so(either, links):
         cat /dev/zero > full/filler 2>/dev/null || true; blade-hooks hook < payload; cp full/a.py after; ls -A full > listing"""
     assert "No space left on device" in with_mounts(either, script)
     assert either.read("after") == text and ".blade-hooks" not in either.read("listing")
+
+
+def test_a_full_runtime_folder_still_formats_and_says_what_is_lost(either):
+    either.cli("init", "--preset", "ruff", "--host", "claude")
+    either.put("payload", either.written("a.py", "x=1\n"))
+    script = f"""mount -t tmpfs -o size=8k,mode=700 none {either.runtime}
+        cat /dev/zero > {either.runtime}/filler 2>/dev/null || true; blade-hooks hook < payload; blade-hooks server stop >&2"""
+    (line,) = json.loads(with_mounts(either, script))["systemMessage"].splitlines()
+    assert "No space left on device" in line and either.read("a.py") == "x = 1\n"
 
 
 def test_a_read_only_home_still_formats_and_says_that_it_cannot_log(either):

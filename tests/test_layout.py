@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import graphlib
 import re
 
 from blade_hooks.server import client
@@ -10,11 +11,12 @@ from tests.space import ROOT
 LEVELS = [
     "__main__",
     "cli",
-    "hook",
+    "hook setup",
     "hosts server",
     "engine",
     "config",
-    "shell",
+    "tools scope",
+    "shell results",
     "system",
     "model errors debug __init__",
 ]
@@ -43,8 +45,19 @@ def test_imports_point_one_way():
             package, other, *_ = [*name.split("."), ""]
             if package == "blade_hooks" and other != own and level(other) <= level(own):
                 wrong.append((str(path), name))
-    # The client is a program of its own, and becomes the whole hook when no server answers.
-    assert wrong == [("server/client.py", "blade_hooks.hook")]
+    assert wrong == []
+
+
+def test_no_module_is_in_an_import_circle():
+    names = {
+        ".".join(("blade_hooks", *path.with_suffix("").parts)): source for path, source in SOURCES.items()
+    }
+    graph = {
+        name: {m for one in imports(source) for m in (one, one.rpartition(".")[0])} & names.keys()
+        for name, source in names.items()
+    }
+    assert any(graph.values())
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_workers_import_nothing_of_ours():

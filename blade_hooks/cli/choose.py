@@ -26,7 +26,7 @@ def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) 
 def named(typed: Iterable[str]) -> list[Document]:
     catalogue = presets.load()
     names = among(catalogue.presets, typed, "preset", "See them all: blade-hooks presets")
-    return _complete([{"run": run} for name in names for run in catalogue.templates(name)])
+    return _chained([{"run": run} for name in names for run in catalogue.templates(name)])
 
 
 def detected(found: Project) -> list[Document]:
@@ -48,22 +48,12 @@ def detected(found: Project) -> list[Document]:
     if not rules and not own:
         fix = "Choose one: blade-hooks init --preset NAME"
         terminal.item(WARN, "found", f"No formatter that this project uses. {fix}")
-    return _complete(rules)
-
-
-def _complete(rules: list[Document]) -> list[Document]:
-    """Fixes that delete code wait for the turn's end, and what formats those files then runs again."""
-    rules = [rule | {"scope": "edited"} for rule in _chained(rules)]
-    found = [(rule, edits.calls_in(rule)) for rule in rules]
-    commands = [(rule, call.tool, call.command) for rule, made in found for call in made if call.command]
-    late = [tool for _, tool, command in commands if command.deferred or command.waits]
-    now = [rule for rule in rules if not any(one is rule and command.waits for one, _, command in commands)]
-    again = [rule for rule, made in found if any(call.tool.overlaps(one) for call in made for one in late)]
-    return [*now, *(rule | {"when": "stop"} for rule in again)]
+    return _chained(rules)
 
 
 def _chained(rules: list[Document]) -> list[Document]:
     """A tool that gives way to another joins its rule. Only there does the other have the last word."""
+    rules = [rule | {"scope": "edited"} for rule in rules]
     tools = presets.load().tools
     leaders = {t.commands[0].run: tools.get(t.companion.tool) for t in tools.values() if t.companion}
     for rule in list(rules):

@@ -15,14 +15,13 @@ from blade_hooks.cli.terminal import BAD, DIM, GOOD
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
-from blade_hooks.model import FAILURES, Ending
+from blade_hooks.model import FAILURES, Outcome
 from blade_hooks.server import control, launcher
 from blade_hooks.shell import bash, template
 from blade_hooks.system import git, log, paths, process
 from blade_hooks.system.process import Result
-from blade_hooks.tools import calls, locate
+from blade_hooks.tools import calls, launch, locate
 from blade_hooks.tools.calls import Call
-from blade_hooks.tools.launch import Toolset, Unavailable
 
 Check = tuple[str, str, str]  # mark, label, what was found (with the fix, if it is BAD)
 
@@ -74,7 +73,7 @@ def _agents(found: Project) -> Iterator[Check]:
 
 
 def _tools(found: Project) -> Iterator[Check]:
-    env = hook.new_context(os.environ).tool_env
+    env = hook.new_effects(os.environ).tool_env()
     compiled = [rule.template for rule in found.rules if rule.identity not in found.unapproved]
     made = [call for one in compiled for call in calls.in_template(one, found.catalogue, str(found.root))]
     listing = git.listing(found.root, env) if made else []
@@ -85,7 +84,9 @@ def _tools(found: Project) -> Iterator[Check]:
     argvs = (template.fill(words, {"cwd": str(found.root)}) for one in compiled for words in one.chain)
     others = (argv[0] for argv in argvs if not calls.recognise(argv, found.catalogue, None, found.root))
     for name in dict.fromkeys(others):
-        if (where := locate.program(name, found.root, found, env)) and os.access(where, os.X_OK):
+        if (where := locate.program(name, found.root, found.place_of(None), env)) and os.access(
+            where, os.X_OK
+        ):
             yield GOOD, "tool", f"{name}: {paths.shown(Path(where), found.root)}"
         else:
             yield BAD, "tool", f"{name} not found, or not executable. Install it, or correct the rule."
@@ -98,12 +99,14 @@ def _tool(found: Project, listing: list[str], env: dict[str, str], call: Call) -
     packages = [(found.root / name).parent for name in listing if os.path.basename(name) in configs]
     for folder in dict.fromkeys([found.root, *packages[:50]]):
         try:
-            launch = Toolset(found).launch(call._replace(prefix=()), folder / tool.sample.name, env)
-        except Unavailable as problem:
-            first = first or problem.about("this project")
+            ready = launch.prepare(
+                call._replace(prefix=()), folder / tool.sample.name, found.place_of(None), env
+            )
+        except launch.Unavailable as problem:
+            first = first or str(problem).replace(f"for {tool.sample.name}", "for this project")
             continue
-        where = paths.shown(Path(launch.argv[0]), found.root)
-        said = process.ask([launch.argv[0], *tool.version], folder, launch.env) if tool.version else Result(0)
+        where = paths.shown(Path(ready.program), found.root)
+        said = process.ask([ready.program, *tool.version], folder, ready.env) if tool.version else Result(0)
         if said.status:
             return (
                 BAD,
@@ -146,7 +149,7 @@ def _failures(found: Project) -> Iterator[Check]:
     pending = {rule.run for rule in found.rules}
     for entry in takewhile(lambda one: str(one.get("time")) > since, log.read(newest_first=True)):
         ours = entry.get("project") == str(found.root) and entry.get("rule") in pending
-        if ours and entry["outcome"] != Ending.SKIPPED:
+        if ours and entry["outcome"] != Outcome.SKIPPED:
             pending.remove(entry["rule"])
             explained = re.search("syntax error|Install it:", entry.get("reason", ""))
             if entry["outcome"] in FAILURES and not explained:

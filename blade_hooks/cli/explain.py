@@ -11,14 +11,16 @@ from blade_hooks.cli.terminal import BAD, GOOD, NOTE, WARN, Styled, bold, dim
 from blade_hooks.config import project
 from blade_hooks.config.layers import Rule
 from blade_hooks.config.project import Project
-from blade_hooks.engine import answer, plan
-from blade_hooks.engine.context import run_cold
+from blade_hooks.engine import commands, keep, plan
+from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
-from blade_hooks.model import EDIT, READ, WRITE, Phase
+from blade_hooks.model import EDIT, READ, WRITE, FileEdit, Phase
+from blade_hooks.results import Case
 from blade_hooks.system import files, paths
+from blade_hooks.tools import launch, routes
 from blade_hooks.tools.calls import Call
-from blade_hooks.tools.launch import Launch, Toolset
+from blade_hooks.tools.launch import Form, Launch
 
 _RUNS = Styled("    runs ", GOOD)
 
@@ -30,17 +32,16 @@ def explain(file: Path) -> None:
     terminal.say(bold(paths.shown(path, found.root)), f" in {paths.shown(found.root)}")
     for problem in found.problems:
         terminal.item(BAD, "settings", problem)
-    alike: dict[object, tuple[str, list[str], list[plan.Decision]]] = {}
+    alike: dict[object, tuple[str, list[str], list[Step]]] = {}
     for phase, word in ((Phase.PRE, "Before"), (Phase.POST, "After")):
         for tool in (WRITE, EDIT, READ):
-            if decisions := plan.foreseen(around, phase, tool, path):
-                key = phase, repr([(one.rule.fields, one.rule.layer, one.skip) for one in decisions])
-                alike.setdefault(key, (word, [], decisions))[1].append(tool)
-    for word, tools, decisions in alike.values():
+            if steps := plan.foreseen(around, phase, tool, path):
+                key = phase, repr([(one.rule.fields, one.rule.layer, one.skip) for one in steps])
+                alike.setdefault(key, (word, [], steps))[1].append(tool)
+    for word, tools, steps in alike.values():
         terminal.say(bold(f"{word} {' and '.join(tools)}"))
-        due = [one for one in decisions if not one.skip]
-        for one in decisions:
-            _rule(one, Toolset(found, due, defers=one.rule.when != "stop"), paths.real(path))
+        for step in steps:
+            _step(step, paths.real(path))
     if not alike:
         none = "There is no Write, Edit or Read rule. Add one: blade-hooks init"
         terminal.item(WARN, "nothing", f"Hooks are off: {found.off}" if found.off else none)
@@ -48,28 +49,29 @@ def explain(file: Path) -> None:
         terminal.item(WARN, "agent", "No agent calls blade-hooks here. See why: blade-hooks doctor")
 
 
-def _rule(decision: plan.Decision, toolset: Toolset, path: Path) -> None:
-    rule = decision.rule
-    notes = [f"{rule.layer} layer", _file_of(rule, toolset.project)]
+def _step(step: Step, path: Path) -> None:
+    rule = step.rule
+    notes = [f"{rule.layer} layer", _file_of(rule, step.project)]
     notes += [
         f"{key}: {rule.fields[key]}".lower() for key in ("scope", "when", "block") if key in rule.fields
     ]
     terminal.say("  ", Styled(rule.run, NOTE), dim(f"  ({', '.join(notes)})"))
-    if decision.skip:
-        terminal.say(Styled("    skipped: ", WARN), decision.skip)
+    if step.skip:
+        terminal.say(Styled("    skipped: ", WARN), step.skip)
         return
-    for call in decision.calls:
+    for call in step.calls:
         try:
-            _call(call, toolset, path)
+            _call(step, call, path)
         except Problem as problem:
-            name = paths.shown(path, toolset.project.root)
-            terminal.say(Styled("    fails: ", BAD), problem.about(name))
+            terminal.say(Styled("    fails: ", BAD), str(problem))
     if not rule.template.chain:
         terminal.say(
-            _RUNS, "in bash", ", which decides whether the calls above are made" * bool(decision.calls)
+            _RUNS,
+            f"in bash, {step.route}",
+            ". Bash decides whether the calls above are made" * bool(step.calls),
         )
-    elif len(rule.template.chain) > len(decision.calls):
-        terminal.say(_RUNS, "as typed, from the project root")
+    elif len(rule.template.chain) > len(step.calls):
+        terminal.say(_RUNS, f"as typed, from the project root, {step.route}")
 
 
 def _file_of(rule: Rule, found: Project) -> str:
@@ -80,21 +82,37 @@ def _file_of(rule: Rule, found: Project) -> str:
     return "as last approved"
 
 
-def _call(call: Call, toolset: Toolset, path: Path) -> None:
-    env = hook.new_context(os.environ).tool_env
-    reason = toolset.reason_to_skip(call.tool, path, files.read(path) or b"", env)
-    if reason or _declines(launch := toolset.launch(call, path, env), path):
-        reason = reason or "its own config leaves this file out"
-        terminal.say(Styled(f"    {call.tool.name} is skipped: ", WARN), reason)
-    else:
-        words = shlex.join(launch.argv).replace(f"{toolset.project.root}/", "")
-        terminal.say(_RUNS, words, dim("  (on stdin)" if launch.on_text else "  (in place)"))
+def _call(step: Step, call: Call, path: Path) -> None:
+    env, text = hook.new_effects(os.environ).tool_env(), files.read(path) or b""
+    reason = commands.why_not(step, call, path, text, env)
+    if reason or _declines(
+        ready := launch.prepare(call, path, step.project.place_of(path), env, step.beside)
+    ):
+        terminal.say(
+            Styled(f"    {call.tool.name} is skipped: ", WARN),
+            reason or "its own config leaves this file out",
+        )
+        return
+    edit = FileEdit(path, text, text, text, finished=step.rule.at_end or step.rule.phase is Phase.PRE)
+    now = keep.form_for(step, edit, call.command) if call.command else Form.ALL
+    for form in dict.fromkeys([now, Form.ALL]):
+        when = "" if form is now else ", when the author has finished"
+        if call.command and ready.on_stdin(form):
+            argv, how = ready.job(form, b"", 0).argv, "on stdin"
+        else:
+            argv, how = ready.typed(path) * (form is Form.ALL), "on a copy" if call.command else step.route
+        if argv:
+            terminal.say(
+                _RUNS, shlex.join(argv).replace(f"{step.project.root}/", ""), dim(f"  ({how}{when})")
+            )
 
 
-def _declines(launch: Launch, path: Path) -> bool:
+def _declines(ready: Launch) -> bool:
     """Only the tool can read a config that is a program. So it is asked, on its sample."""
-    tool, command = launch.call.tool, launch.call.command
-    if not (launch.on_text and command and command.skipped and tool.runs_project_code):
+    tool, command = ready.call.tool, ready.call.command
+    if not (command and command.skipped and tool.runs_project_code):
         return False
-    job = launch.job(path, tool.sample.messy.encode(), time.monotonic() + 20)
-    return answer.filtered(job, command, run_cold).skipped
+    return (
+        routes.run(ready, Form.ALL, tool.sample.messy.encode(), time.monotonic() + 20, launch.run_cold).case
+        is Case.SKIPPED
+    )

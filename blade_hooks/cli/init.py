@@ -80,7 +80,7 @@ def _write_settings(
             edits.write_schema(path.parent)
         terminal.written(changed, "settings", paths.shown(path, root))
         for rule in added if name == PROJECT else ():
-            notes = ["at the turn's end"] * ("when" in rule)
+            notes = ["fixes when the agent has finished"] * any(call.fixes for call in edits.calls_in(rule))
             notes += [f"{key}: {' '.join(rule[key])}" for key in ("files", "exclude") if key in rule]
             terminal.say(UNDER_ITEM, Styled(rule["run"], NOTE), dim(f"  {', '.join(notes)}"))
         if borrowed and move:

@@ -16,12 +16,12 @@ from typing import NamedTuple
 from blade_hooks import debug
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import BAD, DIM, GOOD, NOTE, WARN, Styled, bold, dim
-from blade_hooks.model import FAILURES, Ending
+from blade_hooks.model import FAILURES, Outcome
 from blade_hooks.system import log, paths, text
 from blade_hooks.system.log import Entry
 
 FILE_WIDTH = 36
-_STYLES = {Ending.CHANGED: GOOD, Ending.OK: "", Ending.SKIPPED: DIM} | dict.fromkeys(FAILURES, BAD)
+_STYLES = {Outcome.CHANGED: GOOD, Outcome.OK: "", Outcome.SKIPPED: DIM} | dict.fromkeys(FAILURES, BAD)
 
 
 class Filter(NamedTuple):
@@ -40,7 +40,7 @@ class Filter(NamedTuple):
         )
         return (
             named
-            and (not self.failed or outcome in (*FAILURES, Ending.FINDINGS))
+            and (not self.failed or outcome in (*FAILURES, Outcome.FINDINGS))
             and (not self.outcome or outcome == self.outcome)
             and (not self.tool or self.tool.lower() in re.findall(r"[\w.-]+", called))
         )
@@ -116,7 +116,7 @@ class _Row(NamedTuple):
 def stats(wanted: Filter, as_json: bool) -> None:
     by_rule: dict[str, list[Entry]] = {}
     for entry in filter(wanted.passes, log.read()):
-        if "duration_ms" in entry and entry["outcome"] != Ending.SKIPPED:
+        if "duration_ms" in entry and entry["outcome"] != Outcome.SKIPPED:
             by_rule.setdefault(entry["rule"], []).append(entry)
     rows = []
     for rule, entries in sorted(by_rule.items(), key=lambda pair: -len(pair[1])):

@@ -10,7 +10,7 @@ import click
 from blade_hooks import __version__
 from blade_hooks.debug import VARIABLE
 from blade_hooks.errors import Problem
-from blade_hooks.model import Ending
+from blade_hooks.model import Outcome
 
 
 class _Commands(click.Group):
@@ -125,7 +125,7 @@ def disable(user: bool) -> None:
 @click.option("--failed", is_flag=True, help="Only failures, time-outs and lint errors.")
 @click.option("--tool", metavar="NAME", help="Only this agent tool (Write) or program (black).")
 @click.option("--file", metavar="PATTERN", help="Only files whose path holds this, or matches it.")
-@click.option("--outcome", type=click.Choice([one.value for one in Ending], case_sensitive=False))
+@click.option("--outcome", type=click.Choice([one.value for one in Outcome], case_sensitive=False))
 @click.option("--lines", "-n", type=click.IntRange(0), help="The last N. Default: 50; all for --json.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 @click.option("--stats", is_flag=True, help="Runs, failures and times for each rule.")

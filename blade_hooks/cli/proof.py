@@ -14,11 +14,10 @@ from blade_hooks.config.project import Project
 from blade_hooks.engine import plan
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import Host
-from blade_hooks.model import FAILURES, WRITE, Ending, Phase
+from blade_hooks.model import FAILURES, WRITE, Outcome, Phase
 from blade_hooks.scope import diff
 from blade_hooks.system import files, log, paths, process
 from blade_hooks.tools import calls
-from blade_hooks.tools.launch import Toolset
 from blade_hooks.tools.presets import Sample
 
 
@@ -45,8 +44,8 @@ def _scratch_files(project: Project) -> Iterator[tuple[Path, Sample]]:
         named = (pattern.lstrip("/").partition("*")[0] for pattern in rule.fields.get("files", ()))
         for folder in [] if tool.name in tried else ["", "src", *named]:
             path = project.root / folder / name
-            due = [one for one in plan.due_after(project, path, WRITE) if one.rule.when != "stop"]
-            names = calls.names(Toolset(project, due).calls)
+            due = [one for one in plan.due_after(project, path, WRITE) if not one.rule.at_end]
+            names = calls.names(call for step in due for call in step.calls)
             free = path.parent.is_dir() and not os.path.lexists(path)
             if free and paths.inside(paths.real(path), project.root) and tool.name in names:
                 tried.update(names)
@@ -81,7 +80,7 @@ def _try(project: Project, host: Host, path: Path, sample: Sample) -> None:
                 terminal.block(shown.decode(errors="replace"), UNDER_ITEM, style)
     elif not failures:
         usual = "its rules ran and changed nothing" if entries else "no rule ran. Run: blade-hooks doctor"
-        why = next((entry["reason"] for entry in entries if entry.get("outcome") == Ending.SKIPPED), usual)
+        why = next((entry["reason"] for entry in entries if entry.get("outcome") == Outcome.SKIPPED), usual)
         terminal.item(DIM if entries else WARN, "tried", f"{name} in {took:.0f} ms: {why}")
     for entry in failures:
         terminal.item(BAD, "tried", logs.failure(entry))

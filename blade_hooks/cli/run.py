@@ -4,20 +4,20 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 from blade_hooks import hook
 from blade_hooks.cli import logs, terminal
 from blade_hooks.cli.terminal import WARN, bold
 from blade_hooks.config import project
-from blade_hooks.engine import dispatch, earlier, plan
-from blade_hooks.engine.context import Context, Job, run_cold
-from blade_hooks.model import FAILURES, WRITE, Action, Ending, Event, Outcome, Phase
+from blade_hooks.engine import authors, events, plan
+from blade_hooks.engine.effects import Journal
+from blade_hooks.model import FAILURES, WRITE, Action, Event, Outcome, Phase, Reply
 from blade_hooks.server import client, control, launcher
 from blade_hooks.server.pool import Pool
 from blade_hooks.system import files, git
 from blade_hooks.system.process import Result
+from blade_hooks.tools.launch import Job, run_cold
 
 _NO_RULE = "with no rule"
 
@@ -35,61 +35,61 @@ def run(given: Sequence[Path]) -> int:
     server = client.address(launcher.socket_base())
     pool, totals, heard = Pool(), Counter[str](), set[str]()
 
-    def run_job(context: Context, job: Job) -> Result:
+    def run_job(job: Job) -> Result:
         """A running server's workers are warm already. Our own pay off from the second file."""
         if not job.tool.worker or not client.wanted():
             return run_cold(job)
-        own = partial(pool.run, context) if len(found) > 1 else run_cold
-        return control.run_job(server, job) or own(job)
+        return control.run_job(server, job) or (pool.run(job) if len(found) > 1 else run_cold(job))
 
-    def work(path: Path) -> tuple[Path, Context, Outcome]:
-        context = hook.new_context(env)
-        context.run_job = partial(run_job, context)
+    def work(path: Path) -> tuple[Path, Journal, Reply]:
+        effects = hook.new_effects(env)._replace(run_job=run_job)
         values, raw = {"file_path": str(path)}, {"hook_event_name": Phase.POST.value, "tool_name": WRITE}
         if (text := files.peek(path)) is not None:
-            values["content"] = earlier.decoded(text)
+            values["content"] = authors.decoded(text)
         actions = (Action(WRITE, values),)
         event = Event("run", Phase.POST, cwd, tool=WRITE, actions=actions, by_hand=True, raw=raw)
-        return path, context, dispatch.handle(event, context)
+        return path, effects.journal, events.handle(event, effects)
 
     threads = ThreadPoolExecutor(min(8, os.cpu_count() or 2))
     try:
-        for done, (path, context, outcome) in enumerate(threads.map(work, found), 1):
+        for done, (path, journal, reply) in enumerate(threads.map(work, found), 1):
             terminal.progress(0, 0)
-            _show(path, found[path], context, outcome, totals, heard)
+            _show(path, found[path], journal, reply, totals, heard)
             terminal.progress(done, len(found) if len(found) > 1 else 0)
     finally:
         terminal.progress(0, 0)
         threads.shutdown(cancel_futures=True)
         pool.close()
     if named != list(found) or len(found) != 1:
-        counts = ", ".join(f"{totals[ending]} {ending}" for ending in (*Ending, _NO_RULE) if totals[ending])
+        counts = ", ".join(
+            f"{totals[outcome]} {outcome}" for outcome in (*Outcome, _NO_RULE) if totals[outcome]
+        )
         terminal.say(bold(f"{len(found)} files"), counts and f": {counts}")
-    return int(any(totals[bad] for bad in (*FAILURES, Ending.FINDINGS, plan.UNAPPROVED)))
+    return int(any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED)))
 
 
 def _show(
-    path: Path, named: bool, context: Context, outcome: Outcome, totals: Counter[str], heard: set[str]
+    path: Path, named: bool, journal: Journal, reply: Reply, totals: Counter[str], heard: set[str]
 ) -> None:
-    trace, unlogged = context.write_log()
+    trace, unlogged = journal.write()
     terminal.block(trace + unlogged, "", error=True)
-    endings = [entry["outcome"] for entry in context.entries]
-    ranked = (*FAILURES, Ending.FINDINGS, Ending.CHANGED, Ending.OK, Ending.SKIPPED)
-    totals[next((ending for ending in ranked if ending in endings), _NO_RULE)] += 1
-    for entry in context.entries:
+    outcomes = [entry["outcome"] for entry in journal.entries]
+    ranked = (*FAILURES, Outcome.FINDINGS, Outcome.CHANGED, Outcome.OK, Outcome.SKIPPED)
+    totals[next((outcome for outcome in ranked if outcome in outcomes), _NO_RULE)] += 1
+    for entry in journal.entries:
         reason = entry.get("reason", "")
         totals[plan.UNAPPROVED] += reason == plan.UNAPPROVED
-        if entry["outcome"] == Ending.ERROR or reason == plan.UNAPPROVED:  # the same for every file
+        if entry["outcome"] == Outcome.ERROR or reason == plan.UNAPPROVED:  # the same for every file
             shown = reason not in heard
             heard.add(reason)
         else:
-            shown = named or entry["outcome"] not in (Ending.OK, Ending.SKIPPED)
+            shown = named or entry["outcome"] not in (Outcome.OK, Outcome.SKIPPED)
         if shown:
-            logs.line(entry | ({"reason": ""} if outcome.for_model else {}), with_agent=False)
-            terminal.block("" if outcome.for_model else entry.get("output", ""))
-    terminal.block(outcome.for_model, style=WARN)
-    if named and not context.entries:
-        logs.line({"outcome": Ending.SKIPPED, "file": str(path), "reason": _why_not(path)}, with_agent=False)
+            logs.line(entry | ({"reason": ""} if reply.for_model else {}), with_agent=False)
+            terminal.block("" if reply.for_model else entry.get("output", ""))
+    terminal.block(reply.for_model, style=WARN)
+    if named and not journal.entries:
+        logs.line({"outcome": Outcome.SKIPPED, "file": str(path), "reason": _why_not(path)}, with_agent=False)
 
 
 def _why_not(path: Path) -> str:

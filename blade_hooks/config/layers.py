@@ -39,8 +39,16 @@ class Rule(NamedTuple):
         return bool(self.fields.get("block"))
 
     @property
-    def when(self) -> str:
-        return str(self.fields.get("when", "edit"))
+    def at_end(self) -> bool:
+        return self.fields.get("when") == "stop"
+
+    @property
+    def fixes_at_once(self) -> bool:
+        return self.fields.get("when") == "edit"
+
+    @property
+    def edited_only(self) -> bool:
+        return self.fields.get("scope") == "edited"
 
 
 class Layer(NamedTuple):
@@ -126,7 +134,7 @@ def _parse(name: str, path: Path, data: bytes, programs: frozenset[str]) -> Laye
         hooks = schema.checked(top.get("hooks", {}), schema.HOOKS, f'{path}: in "hooks", ')
     except Problem as problem:
         if borrowed and not re.search(rb"""ToolUse["']?\s*:\s*[{/]""", data.replace(b"\0", b"")):
-            return None  # Blade's own affair
+            return None  # the file holds no rules of ours, so its faults are not ours to report
         return Layer(name, path, problems=(str(problem),), broken=True)
     rules: dict[tuple[Phase, str], tuple[Rule, ...]] = {}
     problems, hints = [], []

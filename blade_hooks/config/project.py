@@ -1,6 +1,5 @@
 """Finding the project, and merging its layers and its approval into what is in force."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -13,6 +12,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
 from blade_hooks.system import git, paths
 from blade_hooks.tools import presets
+from blade_hooks.tools.locate import Place
 
 _UNAPPROVED = "only unapproved settings switch them on. Review those with: blade-hooks trust"
 
@@ -28,12 +28,13 @@ class Project(NamedTuple):
     trusted: bool  # its own formatters and their configs may run
     problems: tuple[str, ...]
     debug: str | bool
+    outdated: tuple[trust.Approval, ...]  # stored records that should now say this; loading writes nothing
 
-    def around(self, path: Path | None) -> "Project":
+    def place_of(self, path: Path | None) -> Place:
         """For the tools that work on a file. One that lies elsewhere has none of this project's trust."""
         if not path or paths.inside(path, self.root):
-            return self
-        return self._replace(root=fallback_root(path.parent), trusted=False)
+            return Place(self.root, self.trusted)
+        return Place(fallback_root(path.parent), trusted=False)
 
     @property
     def summary(self) -> str:
@@ -88,7 +89,7 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
     user = layers.read(USER, layers.user_file()) or Layer(USER, layers.user_file())
     stack = (user, *layers.of_project(root))
     problems = [*catalogue.problems, *(text for layer in stack for text in layer.problems + layer.hints)]
-    approval = None
+    approval, remembered, outdated = None, trust.of_user(), []
     try:
         approval = trust.load(root)
     except Problem as problem:
@@ -100,8 +101,8 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
     rules = _timed((rule for group in merged.values() for rule in group), stack)
     off = _off(stack, env)
     if approval and approval.off and not off and approval.root == str(root):
-        with contextlib.suppress(Problem):  # on again, so the next off switch needs approval of its own
-            trust.save(approval := approval._replace(off=False))
+        # Hooks are on again, so the next off switch needs an approval of its own.
+        outdated.append(approval := approval._replace(off=False))
     if _opted_out(root, user):
         switch = _off([layer for layer in stack if not layer.broken], env)
         unsure = any(layer.broken for layer in stack)
@@ -114,10 +115,27 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
         off = _UNAPPROVED
 
     lifted = disabled_by(env) or user.top.get("disableAllHooks") or (off and _agreed_to_off(user, approval))
-    guards = () if lifted else (*_user_guards(user), *_revive(approval.guards if approval else ()))
+    # The user layer's guards are remembered while it can be read, so that they hold when it cannot.
+    guards = _timed((rule for group in user.rules.values() for rule in group if rule.block), [user])
+    if not user.problems and trust.stored(guards) != remembered.guards:
+        outdated.append(remembered._replace(guards=trust.stored(guards)))
+    stored = (*(remembered.guards if user.problems else ()), *(approval.guards if approval else ()))
+    guards = () if lifted else (*guards, *_revive(stored))
     debug = next((layer.top["debug"] for layer in reversed(stack) if "debug" in layer.top), False)
     trusted = approval is not None and approval.tools
-    return Project(root, catalogue, stack, rules, unapproved, guards, off, trusted, tuple(problems), debug)
+    return Project(
+        root,
+        catalogue,
+        stack,
+        rules,
+        unapproved,
+        guards,
+        off,
+        trusted,
+        tuple(problems),
+        debug,
+        tuple(outdated),
+    )
 
 
 def _agreed_to_off(user: Layer, approval: trust.Approval | None) -> bool:
@@ -162,15 +180,6 @@ def _opted_out(root: Path, user: Layer) -> bool:
 def _timed(rules: Iterable[Rule], stack: Sequence[Layer]) -> tuple[Rule, ...]:
     usual = [schema.DEFAULT_TIMEOUT, *(layer.hooks["timeout"] for layer in stack if "timeout" in layer.hooks)]
     return tuple(rule._replace(timeout=rule.fields.get("timeout", usual[-1])) for rule in rules)
-
-
-def _user_guards(user: Layer) -> list[Rule]:
-    current = _timed((rule for group in user.rules.values() for rule in group if rule.block), [user])
-    with contextlib.suppress(Problem):  # a read-only HOME costs only the memory of them
-        if user.problems:
-            return [*current, *_revive(trust.user_guards(None))]
-        trust.user_guards(current)
-    return list(current)
 
 
 def _revive(stored: Iterable[Mapping[str, Any]]) -> list[Rule]:

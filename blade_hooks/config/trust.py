@@ -1,5 +1,6 @@
 """Approvals: what the user has agreed to run in a project. They live outside it."""
 
+import contextlib
 import json
 from collections.abc import Iterable
 from functools import lru_cache
@@ -87,9 +88,14 @@ def stored(guards: Iterable[Rule]) -> tuple[dict[str, Any], ...]:
     return tuple({"tool": g.tool, "layer": g.layer, "timeout": g.timeout, "rule": g.fields} for g in guards)
 
 
-def user_guards(current: Iterable[Rule] | None) -> tuple[dict[str, Any], ...]:
-    """Remember the user layer's guards while it can be read. Given None, as it cannot, recall them."""
-    kept = (_read("user") or Approval("user")).guards
-    if current is not None and stored(current) != kept:
-        save(Approval("user", guards=stored(current)))
-    return kept
+def of_user() -> Approval:
+    """The record that holds the user layer's guards. A damaged one is simply written again."""
+    with contextlib.suppress(Problem):
+        return _read("user") or Approval("user")
+    return Approval("user")
+
+
+def update(approvals: Iterable[Approval]) -> None:
+    for approval in approvals:
+        with contextlib.suppress(Problem):  # with a read-only HOME, the rules still run
+            save(approval)

@@ -1,1 +1,1 @@
-"""From an Event to an Outcome: decide what to run, then run it."""
+"""From an event to a reply: plan the steps, run them, and say what came of it."""

@@ -1,30 +1,33 @@
-"""Starting the formatters that an edit is about to need."""
+"""Jobs that start the formatters which an edit is about to need. Their results are dropped."""
 
 import contextlib
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from blade_hooks.config.project import Project
-from blade_hooks.engine import plan
-from blade_hooks.engine.context import Context
+from blade_hooks.engine import commands, plan
+from blade_hooks.engine.effects import Effects
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE
 from blade_hooks.system import files
-from blade_hooks.tools.launch import Toolset
+from blade_hooks.tools import launch
+from blade_hooks.tools.launch import Form, Job
 
 
-def for_project(project: Project, context: Context) -> None:
+def for_project(project: Project, effects: Effects) -> Iterator[Job]:
     for name in {tool.sample.name for tool in project.catalogue.tools.values() if tool.worker}:
-        for_file(project, project.root / name, context, read=False)
+        yield from for_file(project, project.root / name, effects, read=False)
 
 
-def for_file(project: Project, path: Path, context: Context, read: bool) -> None:
-    """Run the file's tools once, and drop the result: on its own text if `read`, else on their samples."""
-    toolset, env = Toolset(project, plan.due_after(project, path, WRITE, EDIT)), context.tool_env
-    for call in {
-        call.tool.name: call for call in toolset.calls if call.tool.worker and call.on_text
-    }.values():
+def for_file(project: Project, path: Path, effects: Effects, read: bool) -> Iterator[Job]:
+    """One for each of the file's tools: on its own text if `read`, else on the tool's sample."""
+    steps, env = plan.due_after(project, path, WRITE, EDIT), effects.tool_env()
+    warm = {call.tool.name: (step, call) for step in steps for call in step.calls if call.tool.worker}
+    for step, call in warm.values():
         with contextlib.suppress(Problem, OSError):  # the real run will meet it too, and report it
             text = (read and files.read(path)) or call.tool.sample.messy.encode()
-            if not toolset.reason_to_skip(call.tool, path, text, env):
-                context.warm_up(toolset.launch(call, path, env).job(path, text, time.monotonic() + 30))
+            if call.command and not commands.why_not(step, call, path, text, env):
+                prepared = launch.prepare(call, path, project.place_of(path), env, step.beside)
+                if prepared.on_stdin(Form.ALL):
+                    yield prepared.job(Form.ALL, text, time.monotonic() + 30)

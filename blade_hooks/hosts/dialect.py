@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blade_hooks.hosts import patch
 from blade_hooks.hosts.fields import Json, absolute, hint, malformed, required, text
-from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Outcome, Phase
+from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase, Reply
 from blade_hooks.system.text import strings
 
 # Kinds of tool that become Write, Edit and Read.
@@ -121,7 +121,7 @@ class Dialect:
             "tool_input": {self.keys.path: str(path), self.keys.content: content},
         }
 
-    def reply(self, event: Event, outcome: Outcome) -> str:
+    def reply(self, event: Event, outcome: Reply) -> str:
         if outcome.for_user and not self.tells_user:
             relayed = f"{outcome.for_model}\nTell the user: {outcome.for_user}".lstrip("\n")
             outcome = outcome._replace(for_model=relayed, for_user="")

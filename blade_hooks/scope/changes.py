@@ -1,7 +1,8 @@
 """Splitting a formatter's work into the smallest changes that can be kept or dropped on their own.
 
 A line diff is too coarse: in an unformatted file, neighbouring statements run together into one hunk.
-So statements are lined up by their essence, which is what formatters do not alter.
+So statements are lined up by their essence: their text without the white space, quotes and marks that
+formatters add and remove.
 """
 
 import re
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from blade_hooks.scope import diff
 from blade_hooks.scope.diff import Hunk
 
-_LAYOUT = b" \t\r\n\f\"'`(),;\\\xef\xbb\xbf"
+_LAYOUT = b" \t\r\n\f\"'`(),;*_-\\\xef\xbb\xbf"
 _BRACKET = re.compile(rb"""\\.|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?:^|\s)(?:#|//).*|([][(){}])""")
 _LONGEST_STATEMENT = 40  # lines; a longer one is taken line by line
 
@@ -27,8 +28,8 @@ Pair = tuple[list[Statement], list[Statement]]
 
 
 class Change(NamedTuple):
-    hunks: list[Hunk]  # a move is two
-    layout_only: bool
+    hunks: list[Hunk]  # a moved line has two: where it leaves and where it arrives
+    same_essence: bool
 
 
 def _continues(lines: Sequence[bytes], start: int) -> int:
@@ -64,7 +65,8 @@ def _pairs(
 ) -> Iterator[Pair]:
     """Runs of statements that correspond, in order. One side is empty for a removal or an addition.
 
-    The `loose` ones are lined up last: where statements change places, it is they that have moved.
+    When two statements swap places, either could be called the one that moved. The `loose` ones, which
+    are the agent's, are lined up last, so that it is they that move.
     """
     i = j = 0
     essences = [None if loose and loose(one) else one.essence for one in old]
@@ -110,7 +112,7 @@ def _spelling(statements: list[Statement]) -> bytes:
 
 
 def _finest(pairs: list[Pair]) -> Iterator[Pair]:
-    """Take apart the runs whose essence changed, where it is plain how."""
+    """Split each run whose essence changed into single statements, if they moved or match one to one."""
     altered = [pair for pair in pairs if _spelling(pair[0]) != _spelling(pair[1])]
     moved = {s.essence for old, _ in altered for s in old} & {s.essence for _, new in altered for s in new}
     for old, new in pairs:
@@ -138,7 +140,7 @@ def split(a: Sequence[bytes], b: Sequence[bytes], edited: Callable[[int, int], b
             while j < b1 and i < len(a) and a[i] == b[j]:
                 i, j = i + 1, j + 1
             a1, a2, b1 = i, i, j
-        elif i == a1 and altered and altered[-1] == (i, i, altered[-1].b1, j):  # and those after it
+        elif i == a1 and altered and altered[-1] == (i, i, altered[-1].b1, j):  # and the blank lines after it
             altered[-1], j = altered[-1]._replace(b2=b1), b1
         if a[i:a1] != b[j:b1]:
             plain.append(Hunk(i, a1, j, b1))

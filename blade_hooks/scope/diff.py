@@ -1,12 +1,9 @@
-"""Line diffs in time that follows the size of the text."""
+"""Line diffs."""
 
 import bisect
 import io
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
-
-_LARGEST_SEARCH = 250_000  # pairs of lines that difflib may compare where no line is unique
 
 
 class Hunk(NamedTuple):
@@ -29,10 +26,6 @@ def plain(text: bytes) -> bytes:
     return text if text.endswith(b"\n") or not text else text + b"\n"
 
 
-def is_crlf(text: bytes) -> bool:
-    return b"\r" in text and 0 < text.count(b"\r\n") == text.count(b"\n")
-
-
 class Piece(NamedTuple):
     """A hunk with its lines."""
 
@@ -42,6 +35,7 @@ class Piece(NamedTuple):
 
 
 def _common(size: int, alike: Callable[[int, int], bool]) -> int:
+    """The length of the longest start on which two sequences agree, found by halving."""
     low = 0
     while low < size:
         middle = (low + size + 1) // 2
@@ -49,13 +43,19 @@ def _common(size: int, alike: Callable[[int, int], bool]) -> int:
     return low
 
 
+def common_ends(old: bytes, new: bytes) -> tuple[int, int]:
+    """How many bytes the texts share at their start and at their end, in whole lines."""
+    size, m, n = min(len(old), len(new)), len(old), len(new)
+    head = old.rfind(b"\n", 0, _common(size, lambda i, j: old[i:j] == new[i:j])) + 1
+    tail = _common(size - head, lambda i, j: old[m - j : m - i] == new[n - j : n - i])
+    return head, m - (old.find(b"\n", m - tail) + 1 or m)
+
+
 def between(old: bytes, new: bytes) -> list[Piece]:
     """Only the stretch that differs is split into lines, so a small edit to a large file costs little."""
-    size, m, n = min(len(old), len(new)), len(old), len(new)
-    start = old.rfind(b"\n", 0, _common(size, lambda i, j: old[i:j] == new[i:j])) + 1
-    tail = _common(size - start, lambda i, j: old[m - j : m - i] == new[n - j : n - i])
-    tail = m - (old.find(b"\n", m - tail) + 1 or m)
-    a, b, above = lines(old[start : m - tail]), lines(new[start : n - tail]), old.count(b"\n", 0, start)
+    head, tail = common_ends(old, new)
+    a, b = (lines(text[head : len(text) - tail]) for text in (old, new))
+    above = old.count(b"\n", 0, head)
     return [Piece(Hunk(*(k + above for k in h)), a[h.a1 : h.a2], b[h.b1 : h.b2]) for h in hunks(a, b)]
 
 
@@ -65,54 +65,16 @@ def compare(old: bytes, new: bytes) -> list[Hunk]:
 
 
 def hunks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Hunk]:
-    """A patience diff: anchor on lines that stand once on each side, and repeat between the anchors."""
-    found, pending = [], [Hunk(0, len(a), 0, len(b))]
-    while pending:
-        a1, a2, b1, b2 = pending.pop()
-        while a1 < a2 and b1 < b2 and a[a1] == b[b1]:
-            a1, b1 = a1 + 1, b1 + 1
-        while a1 < a2 and b1 < b2 and a[a2 - 1] == b[b2 - 1]:
-            a2, b2 = a2 - 1, b2 - 1
-        anchors = list(_anchors(a[a1:a2], b[b1:b2])) if a1 < a2 and b1 < b2 else []
-        if not anchors and (a1 < a2 or b1 < b2):
-            found.append(Hunk(a1, a2, b1, b2))
-        elif anchors:
-            i, j = a1, b1
-            for x, y in [*anchors, (a2 - a1, b2 - b1)]:
-                if a1 + x > i or b1 + y > j:
-                    pending.append(Hunk(i, a1 + x, j, b1 + y))
-                i, j = a1 + x + 1, b1 + y + 1
-    return sorted(found)
+    if set(a).isdisjoint(b):
+        return [Hunk(0, len(a), 0, len(b))] if a or b else []
+    from rapidfuzz.distance import Indel  # slow to import, and most edits end above
 
-
-def _anchors(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
-    in_a, in_b = Counter(a), Counter(b)
-    place = {line: j for j, line in enumerate(b) if in_b[line] == 1 == in_a[line]}
-    if place:
-        yield from _rising([(i, place[line]) for i, line in enumerate(a) if line in place])
-    elif in_a.keys() & in_b.keys() and len(a) * len(b) <= _LARGEST_SEARCH:
-        import difflib
-
-        for i, j, size in difflib.SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks():
-            yield from ((i + k, j + k) for k in range(size))
-    elif len(a) == len(b):
-        yield from ((k, k) for k in range(len(a)) if a[k] == b[k])
-
-
-def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The longest run of pairs that rises in both members."""
-    tops: list[int] = []
-    last: list[int] = []
-    before = []
-    for index, (_, j) in enumerate(pairs):
-        pile = bisect.bisect_left(tops, j)
-        tops[pile : pile + 1], last[pile : pile + 1] = [j], [index]
-        before.append(last[pile - 1] if pile else -1)
-    run, index = [], last[-1]
-    while index >= 0:
-        run.append(pairs[index])
-        index = before[index]
-    return run[::-1]
+    found, i, j = [], 0, 0
+    for block in Indel.opcodes(a, b).as_matching_blocks():
+        if (block.a, block.b) != (i, j):
+            found.append(Hunk(i, block.a, j, block.b))
+        i, j = block.a + block.size, block.b + block.size
+    return found
 
 
 def moved(line: int, changes: Sequence[Hunk]) -> int:
@@ -122,3 +84,12 @@ def moved(line: int, changes: Sequence[Hunk]) -> int:
         return line
     a1, a2, b1, b2 = changes[index]
     return line + b2 - a2 if line >= a2 else min(b1 + line - a1, max(b1, b2 - 1))
+
+
+def apply(pieces: Sequence[Piece], text: Sequence[bytes]) -> bytes:
+    out: list[bytes] = []
+    position = 0
+    for hunk, _, new in pieces:
+        out += [*text[position : hunk.a1], *new]
+        position = hunk.a2
+    return b"".join([*out, *text[position:]])

@@ -1,16 +1,18 @@
 """The thin client. An agent starts it for every tool call, so it imports only what is built into Python.
 
-The launcher loads this file on its own, under `python -IS`. The rest of the package is imported only if no
-server can answer.
+The launcher loads this file on its own, under `python -IS`. If no server can answer, it turns into a process
+that does the same work alone.
 """
 
 import _socket
 import marshal
 import posix
+import resource
 import sys
 
 HEARTBEAT = 0.25  # seconds between a working server's signs of life
 _SILENCE = 3.0  # after which it counts as wedged
+CRASHED = "the server died while it had the event"
 _KEPT = (b"HOME", b"PATH", b"PYTHONUSERBASE")
 _LARGEST = 64 * 1024 * 1024 + 1  # a byte past limits.PAYLOAD, so that the refusal is the engine's
 
@@ -22,14 +24,22 @@ def main(base: str, home: str, args: list[str]) -> None:
         while size < _LARGEST and (chunk := posix.read(0, 1 << 16)):
             chunks.append(chunk)
             size += len(chunk)
-        for descriptor, said in enumerate(_answer(base, home, args, b"".join(chunks)), 1):
-            data = said.encode(errors="replace")
-            while data:
-                data = data[posix.write(descriptor, data) :]
-    except Exception as error:  # the last resort: even the package could not be loaded
-        posix.write(2, f"blade-hooks: {type(error).__name__} in the hook. Run: blade-hooks doctor\n".encode())
+        _answer(base, home, args, b"".join(chunks))
+    except Exception as error:
+        say("", f"blade-hooks: {type(error).__name__} in the hook. Run: blade-hooks doctor\n")
     finally:
         posix._exit(0)
+
+
+def say(stdout: str, stderr: str) -> None:
+    _write(1, stdout.encode(errors="replace"))
+    _write(2, stderr.encode(errors="replace"))
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[posix.write(descriptor, rest) :]
 
 
 def wanted() -> bool:
@@ -37,13 +47,14 @@ def wanted() -> bool:
 
 
 def address(base: str) -> str:
-    """A server's children get its view of the files and its umask, so its callers must share them."""
+    """A server's children get its mounts, umask, limits and priority, so only callers with the same share it."""
     posix.umask(mask := posix.umask(0o077))
     try:
         namespace = posix.stat("/proc/self/ns/mnt").st_ino
     except OSError:
         namespace = 0
-    return f"{base}-{namespace:x}-{mask:o}.sock"
+    limits = [resource.getrlimit(getattr(resource, name)) for name in dir(resource) if "RLIMIT_" in name]
+    return f"{base}-{hash((namespace, mask, posix.nice(0), *limits)) % 2**48:x}.sock"
 
 
 def send(channel: _socket.socket, message: object) -> None:
@@ -78,14 +89,12 @@ def connect(name: str) -> _socket.socket:
     return channel
 
 
-def _answer(base: str, home: str, args: list[str], payload: bytes) -> tuple[str, str]:
+def _answer(base: str, home: str, args: list[str], payload: bytes) -> None:
     try:
         cwd = posix.getcwd()
     except OSError:  # the folder was deleted; the payload names one too
         cwd = ""
-    earlier: dict[str, object] = {}
-    why = "BLADE_HOOKS_SERVER=0"
-    name = address(base)
+    name, why = address(base), "BLADE_HOOKS_SERVER=0"
     for _ in range(2 if wanted() else 0):
         try:
             try:
@@ -94,31 +103,32 @@ def _answer(base: str, home: str, args: list[str], payload: bytes) -> tuple[str,
                 _start(name, home)
                 channel = connect(name)
             send(channel, ("hook", args, cwd, posix.environ, payload))
-            earlier["sent"] = ()
             while (message := receive(channel))[0] not in ("reply", "outdated"):
-                earlier.update(message[1:])
+                why = CRASHED if message[0] == "started" else why
             if message[0] == "reply":
-                return message[1], message[2]
+                say(*message[1:])
+                return
             why = "the server was outdated"
         except Exception as error:  # whatever keeps the server from us, we can do its work
-            why = f"the server did not answer ({type(error).__name__})"
+            why = why if why == CRASHED else f"the server did not answer ({type(error).__name__})"
             if isinstance(error, TimeoutError):
                 kill(name)
             break
-    _see_package(home)
-    from blade_hooks import hook
+    source, sink = posix.pipe()
+    if posix.fork() == 0:  # the child hands the payload to the program that this process becomes
+        posix.close(source)
+        _write(sink, payload)
+        return
+    posix.dup2(source, 0)
+    posix.execv(sys.executable, [*_python(home, "alone(*sys.argv[1:])"), why, cwd, *args])
 
-    return hook.in_process(args, cwd, payload, earlier, why)
 
-
-def _see_package(home: str) -> None:
-    if sys.flags.no_site:
-        import site
-
-        del sys.path[0]  # this file's folder
-        site.main()
-        if home not in sys.path:
-            sys.path.insert(0, home)
+def _python(home: str, call: str) -> list[str]:
+    """The command that calls a function in hook.py. If that cannot be loaded, it says so and exits with 0."""
+    program = f"""import sys; {home!a} in sys.path or sys.path.insert(0, {home!a})
+try: from blade_hooks import hook; hook.{call}
+except Exception as error: print(f"blade-hooks: {{type(error).__name__}} in the hook. Run: blade-hooks doctor", file=sys.stderr)"""
+    return [sys.executable, "-EP", "-X", "utf8", "-c", program]
 
 
 def kill(name: str) -> None:
@@ -168,7 +178,5 @@ def _become_server(listener: int, home: str) -> None:
     nowhere = posix.open("/dev/null", posix.O_WRONLY)
     for target, source in enumerate((listener, nowhere, nowhere)):
         posix.dup2(source, target)
-    program = f"import sys; {home!r} in sys.path or sys.path.insert(0, {home!r})\n"
-    program += "from blade_hooks import hook; hook.serve()"
-    argv = [sys.executable, "-P", "-X", "utf8", "-c", program, "blade-hooks-server"]
+    argv = [*_python(home, "serve()"), "blade-hooks-server"]
     posix.execve(sys.executable, argv, {key: value for key, value in posix.environ.items() if key in _KEPT})

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.engine.context import Job
 from blade_hooks.server import client
 from blade_hooks.system import paths, process
 from blade_hooks.tools import presets
+from blade_hooks.tools.launch import Job
 
 
 def _request(name: str, message: tuple[Any, ...]) -> tuple[Any, ...]:

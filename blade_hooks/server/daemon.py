@@ -10,25 +10,26 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import blade_hooks
 from blade_hooks.engine import session
-from blade_hooks.engine.context import Context
+from blade_hooks.engine.effects import Effects
 from blade_hooks.server import client, control
 from blade_hooks.server.pool import Pool
 from blade_hooks.system import files
 from blade_hooks.tools import presets
+from blade_hooks.tools.launch import Job
 
 IDLE_SECONDS = 30 * 60
 _SPARE_THREADS = 3
-NewContext = Callable[[Mapping[str, str]], Context]
-Respond = Callable[[Sequence[str], str, bytes, Context], tuple[str, str]]
+NewEffects = Callable[[Mapping[str, str]], Effects]
+Respond = Callable[[Sequence[str], str, bytes, Effects], tuple[str, str]]
 
 
-def serve(new_context: NewContext, respond: Respond) -> None:
+def serve(new_effects: NewEffects, respond: Respond) -> None:
     """Serve on the socket that the client left us as stdin."""
     for name in os.listdir("/dev/fd"):  # the agent waits for any pipe of its that leaked to us
         with contextlib.suppress(OSError):
@@ -41,12 +42,12 @@ def serve(new_context: NewContext, respond: Respond) -> None:
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)  # or commands inherit "ignore"
     gc.freeze()
-    _Server(listener, new_context, respond).run()
+    _Server(listener, new_effects, respond).run()
 
 
 class _Server:
-    def __init__(self, listener: socket.socket, new_context: NewContext, respond: Respond) -> None:
-        self.listener, self.new_context, self.respond = listener, new_context, respond
+    def __init__(self, listener: socket.socket, new_effects: NewEffects, respond: Respond) -> None:
+        self.listener, self.new_effects, self.respond = listener, new_effects, respond
         self.name: str = listener.getsockname()
         self.inode = os.stat(self.name).st_ino
         self.pool = Pool()
@@ -115,16 +116,14 @@ class _Server:
             lock.release()
 
     def attend(self, channel: socket.socket) -> None:
-        afterwards: list[Callable[[], None]] = []
+        afterwards: list[Iterable[Job]] = []
         try:
             channel.settimeout(30)
             kind, *request = client.receive(channel)
             if kind == "hook":
                 afterwards = self.hook(channel, *request)
             elif kind == "job":
-                self.send(
-                    channel, ("result", *self.pool.run(self.new_context({}), control.unpacked(*request)))
-                )
+                self.send(channel, ("result", *self.pool.run(control.unpacked(*request))))
             else:
                 if kind == "stop":
                     self.retire()
@@ -136,29 +135,27 @@ class _Server:
             channel.close()
         if afterwards:
             time.sleep(0.005)  # let the caller have the processor first
-        for task in afterwards:
-            task()
+        for job in itertools.chain(*afterwards):
+            self.pool.warm_up(job)
 
     def hook(
         self, channel: socket.socket, args: list[str], cwd: str, env: dict[bytes, bytes], payload: bytes
-    ) -> list[Callable[[], None]]:
+    ) -> list[Iterable[Job]]:
+        """Answer an event. Gives the jobs that warm the tools for the next one."""
         if self.retired or files.stamp(blade_hooks.__file__) != self.stamp:
             self.retire()
             self.send(channel, ("outdated",))
             return []
         self.calls, self.last_call = self.calls + 1, time.monotonic()
         names, values = (os.fsdecode(b"\0".join(side)).split("\0") for side in (env, env.values()))
-        context = self.new_context(dict(zip(names, values, strict=True)))
-        context.trace(f"answered by server {os.getpid()}", "server")
-        context.record = lambda key, entry: self.send(channel, ("record", (key, entry)))
-        context.run_job, context.warm_up = partial(self.pool.run, context), self.pool.warm_up
-        self.send(channel, ("reply", *self.respond(args, cwd, payload, context)))
-        return context.afterwards
+        effects, afterwards = self.new_effects(dict(zip(names, values, strict=True))), list[Iterable[Job]]()
+        trace = partial(effects.journal.trace, topic="server")
+        trace(f"answered by server {os.getpid()}")
+        effects = effects._replace(run_job=partial(self.pool.run, trace=trace), warm_up=afterwards.append)
+        self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
+        self.send(channel, ("reply", *self.respond(args, cwd, payload, effects)))
+        return afterwards
 
     def status(self) -> dict[str, Any]:
-        who = {"pid": os.getpid(), "version": blade_hooks.__version__}
-        return (
-            who
-            | {"seconds": round(time.monotonic() - self.started), "calls": self.calls}
-            | self.pool.status()
-        )
+        who = {"pid": os.getpid(), "version": blade_hooks.__version__, "calls": self.calls}
+        return who | {"seconds": round(time.monotonic() - self.started)} | self.pool.status()

@@ -28,15 +28,12 @@ def _script() -> bytes:
     first = f"#!{python} -IS"
     if len(os.fsencode(first)) > 120 or len(first.split()) > 2:  # more than a #! line can carry
         first = f"#!/bin/sh\n\"true\" '''\\'\nexec {shlex.quote(python)} -IS \"$0\" \"$@\"\n'''"
+    # It is one expression, so it fails if it is cut short, as it does if the install has gone.
+    # The agent's command then tries the blade-hooks on PATH.
     return os.fsencode(f"""{first}
-# Written by blade-hooks. If its install has gone, this fails, and the agent tries the one on PATH.
-import sys, _socket
-sys.path.insert(0, {str(_HERE)!a})
-try:
-    from client import main
-except ImportError:
-    sys.exit(1)
-main({socket_base()!a}, {_PACKAGE_HOME!a}, sys.argv[1:])
+(sys := __import__("sys"), __import__("_socket"), sys.path.insert(0, {str(_HERE)!a}),
+ setattr(sys, "excepthook", lambda *_: None),
+ __import__("client").main({socket_base()!a}, {_PACKAGE_HOME!a}, sys.argv[1:]))
 """)
 
 
@@ -54,6 +51,7 @@ def stand_in(args: list[str]) -> None:
     """`blade-hooks hook` from PATH: mend the launcher for next time, and do its work now."""
     base = "/nowhere/"
     with contextlib.suppress(Problem, OSError):
-        base = socket_base()
+        base, old = socket_base(), files.read(path())
+        args = args if old is None or old.endswith((b"[1:])\n", b"[1:]))\n")) else [*args, "--mended"]
         install()
     client.main(base, _PACKAGE_HOME, args)

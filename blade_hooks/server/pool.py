@@ -4,14 +4,13 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.engine.context import Context, Job, run_cold
 from blade_hooks.server.worker import PATIENCE, Kind, Worker, kind_for
 from blade_hooks.system import process
 from blade_hooks.system.process import Result
+from blade_hooks.tools.launch import Job, run_cold
 
 _MOST_WORKERS = 8
 _MOST_ALIKE = max(2, min(os.cpu_count() or 2, 4))
@@ -29,8 +28,7 @@ class Pool:
         self.closed = False
         self.deaths = 0  # of workers, since the last job that one finished
 
-    def run(self, context: Context, job: Job) -> Result:
-        trace = partial(context.trace, topic="server")
+    def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
         return (self.run_warm(job, trace) if job.tool.worker else None) or run_cold(job)
 
     def warm_up(self, job: Job) -> None:

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.engine.context import Job
 from blade_hooks.system import files, limits, paths, process
 from blade_hooks.tools import locate
+from blade_hooks.tools.launch import Job
 
 PATIENCE, _START_PATIENCE = 1.0, 10.0  # seconds to wait for a busy or silent worker, and for a new one
 _SCRIPTS = Path(__file__).parent / "workers"

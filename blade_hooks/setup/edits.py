@@ -64,7 +64,7 @@ def _turn(item: Any) -> tuple[bool, bool]:
 def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
     """Add each rule for Write and Edit, except where its tools are called already. Gives those added."""
     present = {
-        (tool, _waits(item), call.tool.name)
+        (tool, call.tool.name, call.fixes)
         for key, items in post.items()
         for tool in (WRITE, EDIT)
         if {"*", tool.lower()} & set(layers.tools_of(key))
@@ -78,7 +78,7 @@ def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
         for tool in (WRITE, EDIT):
             steps = []
             for step in rule["run"].split(" && "):
-                called = any((tool, _waits(rule), call.tool.name) in present for call in calls_in(step))
+                called = any((tool, call.tool.name, call.fixes) in present for call in calls_in(step))
                 if not called and (mark := (tool, repr(rule | {"run": step}))) not in done:
                     done.add(mark)
                     steps.append(step)

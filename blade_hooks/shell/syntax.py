@@ -25,6 +25,11 @@ RUNNERS = (
 )
 # Those that choose an environment that we cannot find, so the call is theirs to make.
 ENVIRONMENTS = ("poetry run", "pipenv run", "pdm run", "hatch run", "bundle exec")
+# Programs that do not change the text of the files that they are given.
+READERS = re.compile(
+    r"cat|less|more|head|tail|[ef]?grep|rg|ag|ls|wc|diff|cmp|stat|file|echo|printf|test|\[|rm|mkdir|rmdir|touch"
+    r"|chmod|chown|which|type|pwd|du|tree|nl|cut|true|false|sleep|dirname|basename|realpath|readlink|blade-hooks"
+)
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 FIXED = ("word", "number", "raw_string", "string", "string_content", '"', "concatenation", "command_name")
 

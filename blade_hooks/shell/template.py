@@ -17,6 +17,9 @@ _NAMES = "|".join(PLACEHOLDERS)
 _SPELLING = re.compile(rf"\{{(\{{(?:{_NAMES})\}})\}}|<(<(?:{_NAMES})>)>|(?<!\$)\{{({_NAMES})\}}|<({_NAMES})>")
 _MASK = re.compile(r"BladeHooksValue(\d+)_")  # parses as a plain word, in any context
 _SLOT = re.compile("\0(\\w+)\0")
+_FILE_VARIABLE = re.compile(
+    r"(?i)\$\{?([1@*]|f|target|(?:\w+_)?(?:file(?:_?(?:name|path))?s?|paths?|tool_input\w*))(?:[#%/].*)?\}?"
+)
 CALL = "_blade_hooks_call"
 
 
@@ -27,6 +30,8 @@ class Template(NamedTuple):
     chain: tuple[tuple[str, ...], ...]  # if it is only `a && b`, needing no shell: the words, for fill()
     calls: tuple[tuple[str, ...], ...]  # the commands that mention one of the programs, for fill()
     feeds: tuple[bool, ...]  # for each of those: whether its output goes to a file, a pipe or a substitution
+    writers: int  # how many of its commands and redirections could change the edited file
+    file_variables: frozenset[str]  # those that it expects to name a file, but does not set
 
 
 def variable(name: str) -> str:
@@ -37,8 +42,10 @@ def fill(words: tuple[str, ...], values: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(_SLOT.sub(lambda slot: values.get(slot[1], ""), word) for word in words)
 
 
-def check_values(template: Template, values: Mapping[str, str]) -> None:
-    """Refuse a value that could not be delivered exactly."""
+def check_values(template: Template, values: Mapping[str, str], env: Mapping[str, str]) -> None:
+    """Refuse a value that could not be delivered exactly, or a variable that would name no file."""
+    if unset := sorted(name for name in template.file_variables if not env.get(name)):
+        raise Problem(f"${unset[0]} is not set, so the rule did not run. Name the file as {{file_path}}.")
     for name in template.needs:
         shown = f"{{{name}}}"
         try:
@@ -113,6 +120,8 @@ class _Compiler:
             chain=tuple(map(self.words, commands)) if _is_chain(self.root) else (),
             calls=tuple(map(self.words, calls)),
             feeds=tuple(map(_feeds, calls)),
+            writers=sum(map(_may_write, syntax.walk(self.root))),
+            file_variables=_file_variables(self.root),
         )
 
     def substitute(self, node: Node, start: int, end: int, spelling: str) -> bool:
@@ -206,6 +215,29 @@ def _feeds(command: Node) -> bool:
         parent.type in syntax.SUBSTITUTIONS or (parent.type == "pipeline" and child.next_sibling)
         for child, parent in syntax.ancestors(command)
     )
+
+
+def _may_write(node: Node) -> bool:
+    said = syntax.text(node)
+    if node.type == "command" and (words := syntax.words(node)):
+        looks = re.match(r"(git (ls-files|check-ignore)|cd|exit|command -v|:)(\s|$)", said)
+        return not looks and (said.startswith("rm") or not syntax.READERS.fullmatch(syntax.text(words[0])))
+    return node.type == "file_redirect" and ">" in said and bool(re.search("[$`]|BladeHooksValue", said))
+
+
+def _file_variables(root: Node) -> frozenset[str]:
+    """Other hook systems pass the file as $FILE, ${file_path} or $1. An empty one can mean every file."""
+    source, read = syntax.text(root), set()
+    for node in syntax.walk(root):
+        if node.type in ("simple_expansion", "expansion") and (
+            name := _FILE_VARIABLE.fullmatch(syntax.text(node))
+        ):
+            in_function = any(parent.type == "function_definition" for _, parent in syntax.ancestors(node))
+            if name[1].isidentifier() or not (in_function or re.search(r"\bset\b", source)):
+                read.add(name[1])
+    # One that the template sets, or tests with -n or -z, is in the user's own hands.
+    handled = r"""(?<![\w$-])(?:{0}\+?=|(?:for|read|mapfile)\b[^;&|\n$]* {0}\b|-[nz] "?\$\{{?{0}\b)"""
+    return frozenset(name for name in read if not re.search(handled.format(re.escape(name)), source))
 
 
 def _is_argument(value: Node) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -13,27 +14,28 @@ from blade_hooks.shell import syntax
 from blade_hooks.system import limits
 
 MOST_FILES = 200
-_READERS = re.compile(
-    r"cat|less|more|head|tail|[ef]?grep|rg|ag|ls|wc|diff|cmp|stat|file|echo|printf|test|\[|rm|mkdir|rmdir|touch"
-    r"|chmod|chown|which|type|pwd|du|tree|nl|cut|true|false|sleep|dirname|basename|realpath|readlink|blade-hooks"
-)
 _MOVERS = re.compile(r"cp|mv|ln|install|rsync|scp")
 _UNPACKERS = re.compile(r"git|hg|svn|jj|gh|tar|unzip")  # they may restore files that they do not name
 _ONLY_LOOKS = re.compile(
     r"(-[Cc] \S+ |--\S+ )*(status|diff|log|show|add|commit|grep|blame|ls-files|branch|rev-parse|push|fetch"
     r"|stash (list|show)|(checkout -b|switch -c) \S+$)"
 )
+_STAGES = re.compile(r"(?:-[Cc] .+? |--\S+ )*(add|commit)(?: |$)")
 _QUOTED_NAME = re.compile(r"""["']([\w./ @-]{1,200}\.\w{1,10})\\?["']""")
 
 
-def named(command: str, cwd: Path) -> dict[Path, Path]:
-    """Each candidate, with the file that holds its earlier text: itself, or the one it is copied from."""
-    if len(command) > limits.SHELL_COMMAND:
-        return {}
+class Writes(NamedTuple):
+    named: dict[Path, Path]  # each file, with the one that holds its earlier text: itself, or its source
+    restores: bool  # git, tar or the like may bring files that the command does not name
+    stages: list[Path]  # the files and folders that it hands to `git add` or `git commit`
+
+
+def read(command: str, cwd: Path) -> Writes:
     reader = _Reader(cwd)
-    reader.read(command)
+    reader.read(command if len(command) <= limits.SHELL_COMMAND else "")
     unsure = [] if reader.unpacks else [path for path in reader.given if path not in reader.copies]
-    return {path: reader.copies.get(path, path) for path in [*reader.written, *unsure][:MOST_FILES]}
+    named = {path: reader.copies.get(path, path) for path in [*reader.written, *unsure][:MOST_FILES]}
+    return Writes(named, reader.unpacks, reader.stages)
 
 
 class _Reader:
@@ -44,6 +46,7 @@ class _Reader:
         self.given: dict[Path, None] = {}  # to some other program
         self.copies: dict[Path, Path] = {}
         self.left: list[Path] = []  # for `cd -` and popd
+        self.stages: list[Path] = []
         self.unpacks = False
 
     def read(self, command: str, depth: int = 0) -> None:
@@ -103,6 +106,11 @@ class _Reader:
         elif _UNPACKERS.fullmatch(name):
             restores = not (name == "git" and _ONLY_LOOKS.match(" ".join(args)))
             self.unpacks |= restores
+            if name == "git" and (staging := _STAGES.match(" ".join(args))):
+                plain = (
+                    staging[1] == "add" and operands[0] == "add" and not re.search("[*?:]", "".join(operands))
+                )
+                self.stages += [*self.paths(operands[1:] if plain else [])] or [Path("/")]
             for path in (*targets, *(self.paths(operands) if restores else ())):
                 self.written.pop(path, None)
                 self.copies[path] = path
@@ -121,7 +129,7 @@ class _Reader:
             outer = self.folders[-1]
             self.read(operands[0], depth + 1)
             self.folders[-1] = outer
-        elif not _READERS.fullmatch(name) and not _UNPACKERS.fullmatch(name) and name != "sed":
+        elif not syntax.READERS.fullmatch(name) and not _UNPACKERS.fullmatch(name) and name != "sed":
             # An inline script names its files in quotes.
             scripts = [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
             self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall("\n".join(scripts))]))

@@ -77,28 +77,31 @@ def remove(path: Path) -> None:
         raise _unwritable(path, error) from None
 
 
-def replace(path: Path, expected: bytes, data: bytes) -> bool:
-    """Put `data` in the file, if it still holds `expected`. False means that another writer got there."""
+class Overtaken(Exception):
+    """Someone else wrote the file while we worked. Their text stands."""
+
+
+def replace(path: Path, expected: bytes, data: bytes) -> None:
+    """Put `data` in the file if it still holds `expected`, or else raise Overtaken."""
     try:
         if os.stat(path).st_nlink > 1 or not all(os.access(one, os.W_OK) for one in (path, path.parent)):
             with open(path, "r+b", buffering=0) as file:
-                if unchanged := file.read(len(expected) + 1) == expected:
-                    _overwrite(file, expected, data)
-                return unchanged
+                if file.read(len(expected) + 1) != expected:
+                    raise Overtaken
+                return _overwrite(file, expected, data)
         with _sibling(path, data, 0o600) as other, _watching(path, expected) as is_still_at:
             if not is_still_at(path):
-                return False
+                raise Overtaken
             if not _exchange(other, path):
                 os.replace(other, path)
             elif not is_still_at(other):  # a writer came between the look and the swap: put its file back
                 _exchange(other, path)
                 with _watching(other, data) as ours_is_at:
-                    if not ours_is_at(other):  # and a later one has written to ours
+                    if not ours_is_at(other):  # a still later writer has used our file, so that one wins
                         _exchange(other, path)
-                return False
-        return True
+                raise Overtaken
     except FileNotFoundError:
-        return False
+        raise Overtaken from None
     except OSError as error:
         raise _unwritable(path, error) from None
 
@@ -128,7 +131,7 @@ def _watching(path: Path, expected: bytes) -> Iterator[Callable[[Path], bool]]:
 
 
 def _overwrite(file: IO[bytes], old: bytes, new: bytes) -> None:
-    """A rename would split hard links. Padded, so a kill before the cut leaves only blank lines over."""
+    """For files that a rename would split or cannot replace. If we are killed, only blank lines are left over."""
     try:
         if os.pwrite(file.fileno(), new.ljust(len(old), b"\n"), 0) < len(new):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

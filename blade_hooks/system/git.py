@@ -14,9 +14,11 @@ def top(folder: Path) -> Path | None:
     return next((found.parent for found in paths.above([".git"], folder)), None)
 
 
-def _ask(folder: Path, env: Mapping[str, str], command: str, stdin: bytes = b"") -> process.Result:
-    """A repository's fsmonitor setting would run a program."""
-    return process.ask(["git", "-c", "core.fsmonitor=false", *command.split()], folder, env, stdin)
+def _ask(
+    folder: Path, env: Mapping[str, str], command: str, *words: str, stdin: bytes = b""
+) -> process.Result:
+    """fsmonitor is switched off, because a repository can set it to any program."""
+    return process.ask(["git", "-c", "core.fsmonitor=false", *command.split(), *words], folder, env, stdin)
 
 
 def _pointer(path: Path) -> Path | None:
@@ -57,7 +59,13 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
     if not work_tree:
         return True
     # Only git knows whether the file is tracked all the same.
-    return _ask(base, env, "check-ignore --stdin -z", b"./" + bytes(path.relative_to(base))).status != 1
+    return _ask(base, env, "check-ignore --stdin -z", stdin=b"./" + bytes(path.relative_to(base))).status != 1
+
+
+def holds(path: Path, text: bytes, env: Mapping[str, str]) -> bool:
+    """Whether git's index has this very text for the file, as it does after a checkout, merge or stash."""
+    staged = _ask(path.parent, env, "cat-file blob", f":./{path.name}")
+    return staged.status == 0 and staged.stdout.splitlines() == text.splitlines()
 
 
 def listing(folder: Path, env: Mapping[str, str]) -> list[str]:

@@ -45,10 +45,17 @@ def append(entries: Iterable[Entry]) -> None:
         raise Problem(f"cannot write the log {name}: {error.strerror}. {fix}") from None
 
 
+def _is_sound(entry: Entry) -> bool:
+    """A line that was damaged or edited by hand is skipped, so that readers can rely on the types."""
+    numbers, texts = ("v", "exit", "duration_ms"), ("time", "trace" if "trace" in entry else "outcome")
+    typed = all(isinstance(value, int | float if key in numbers else str) for key, value in entry.items())
+    return typed and all(key in entry for key in texts)
+
+
 def _entries(lines: Iterable[bytes]) -> Iterator[Entry]:
     for line in lines:
         with contextlib.suppress(ValueError):
-            if isinstance(entry := json.loads(line), dict):
+            if isinstance(entry := json.loads(line), dict) and _is_sound(entry):
                 yield entry
 
 

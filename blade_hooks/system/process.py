@@ -31,6 +31,11 @@ class Result(NamedTuple):
         """A shell reports its child's signal as 128 plus the number."""
         return bool(self.cut_off) or self.status < 0 or 128 < self.status < 160
 
+    def without(self, name: str) -> "Result":
+        """The same, with a name taken out of what was printed."""
+        out, err = (printed.replace(os.fsencode(name), b"") for printed in (self.stdout, self.stderr))
+        return self._replace(stdout=out, stderr=err)
+
 
 TIMED_OUT = "timed out"
 LATE = Result(-9, cut_off=TIMED_OUT)  # for work that we stopped waiting for
@@ -68,7 +73,7 @@ def closing(*descriptors: int) -> Iterator[None]:
 
 
 def private_input(data: bytes) -> int:
-    """A descriptor that reads as `data`. A file, not a pipe: nobody has to feed it, and bash buffers it."""
+    """A descriptor that reads as `data`. Unlike a pipe it needs no writer, and bash reads it in blocks."""
     if hasattr(os, "memfd_create"):  # not on macOS, nor in conda's builds
         descriptor = os.memfd_create("blade-hooks")
     else:
@@ -96,24 +101,18 @@ def run(
     stdin: bytes = b"",
     keep: Sequence[int] = (),
     listeners: Mapping[int, Callable[[], None]] = {},
-    started: Callable[[int], None] | None = None,
 ) -> Result:
     """Run a program to its end, or to the deadline (time.monotonic).
 
     It inherits the descriptors in `keep`. A listener is called whenever its descriptor can be read.
-    `started` gets the process id, for someone who may have to take over from us: so the program also
-    holds its own pipes open, and does not die of SIGPIPE when we do.
     """
     try:
         (out, out_end), (err, err_end) = os.pipe(), os.pipe()
         with closing(out, err):
             with closing(out_end, err_end), closing(source := private_input(stdin)):
-                keep = (*keep, out, err) if started else keep
                 child = start(argv, cwd, env, (source, out_end, err_end), keep)
             printed, cut_off = {out: bytearray(), err: bytearray()}, "interrupted"
             try:
-                if started:
-                    started(child.pid)
                 cut_off = _collect(printed, listeners, deadline) or _wait(child, deadline)
             finally:
                 if cut_off:
@@ -177,30 +176,17 @@ def _wait(child: "subprocess.Popen[Any]", deadline: float) -> str:
     return ""
 
 
-def _processes(name: str) -> Iterator[tuple[int, bytes]]:
-    """Each process, with one of its files in /proc. None where there is no /proc."""
-    for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb") as file:
-            yield int(pid), file.read()
-
-
 def groups(leader: int) -> set[int]:
     """The live process groups in the session of a program that we started. `timeout` makes its own."""
     if not os.path.exists("/proc/self/stat"):
         with contextlib.suppress(OSError):
             os.killpg(leader, 0)
             return {leader}
-    rows = (stat.rpartition(b")")[2].split()[:4] for _, stat in _processes("stat") if stat)
+    rows = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+            rows += [stat.rpartition(b")")[2].split()[:4]] if (stat := file.read()) else []
     return {int(group) for state, _, group, session in rows if int(session) == leader and state != b"Z"}
-
-
-def marked(entry: str) -> int:
-    """The session of a process that has this entry in its environment, or 0."""
-    for pid, environment in _processes("environ"):
-        if entry.encode() in environment.split(b"\0"):
-            with contextlib.suppress(OSError):
-                return os.getsid(pid)
-    return 0
 
 
 def outlast(leader: int, deadline: float) -> bool:

@@ -20,14 +20,11 @@ class Call(NamedTuple):
     args: tuple[str, ...]  # with FILE for the edited file
     command: Command | None  # the form it matches, if it adds only options that we know
     options: tuple[str, ...] = ()
+    fixes: bool = False  # it is, or resembles, a command of the kind "fix"
 
     @property
     def own_environment(self) -> bool:
         return " ".join(self.prefix[-2:]) in syntax.ENVIRONMENTS
-
-    @property
-    def on_text(self) -> bool:
-        return self.command is not None and self.command.stdin is not None and not self.prefix
 
 
 def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cwd: Path) -> Call | None:
@@ -45,10 +42,10 @@ def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cw
     for tool in catalogue.by_program.get(name, ()):
         for command in tool.commands:
             if (options := _extra_options(args, command)) is not None:
-                return Call(tool, argv[:start], words[0], args, command, options)
+                return Call(tool, argv[:start], words[0], args, command, options, command.kind == "fix")
             # `go test FILE` is not `go fmt FILE`, and `ruff check FILE` is still ruff.
             if all(word in args for word in _subcommand(command.run)):
-                related = related or Call(tool, argv[:start], words[0], args, None)
+                related = related or Call(tool, argv[:start], words[0], args, None, (), command.kind == "fix")
     return related
 
 

@@ -2,14 +2,13 @@
 
 import fnmatch
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from blade_hooks.system import paths, patterns
+from blade_hooks.system import git, paths, patterns
 from blade_hooks.tools import toolconfig
 from blade_hooks.tools.presets import Tool
-
-_CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n(?s:.*?)^>{7}", re.M)
 
 
 @lru_cache(maxsize=128)
@@ -27,17 +26,20 @@ def takes(tool: Tool, path: Path, root: Path) -> bool:
     return patterns.matches(tool.files, path if with_folders else root / path.name, root)
 
 
-def unfit(text: bytes) -> str:
-    if b"\0" in text:
-        return "the file is binary, or UTF-16"
-    if (start := text.find(b"<<<<<<<")) >= 0 and b"\n>>>>>>>" in text and b"\n=======" in text:
-        first = re.compile(rb"^<{7}(?: |\r?$)", re.M).search(text, start)
-        if first and _CONFLICT.match(text, first.start()):
-            return "the file has merge conflict markers"
-    return ""
+def reason(
+    tool: Tool, leader: Tool | None, path: Path, text: bytes, root: Path, env: Mapping[str, str]
+) -> str:
+    """Why the tool does not get the file, or "". It also keeps out of what its leader excludes."""
+    if not takes(tool, path, root):
+        return f"not a file type for {tool.name}"
+    if tool.skip_marker and re.search(tool.skip_marker.encode(), text):
+        return f"the file tells {tool.name} to skip it"
+    if git.ignores(path, root, env):
+        return "the file is git-ignored"
+    return _excluded(tool, path, root) or (_excluded(leader, path, root) if leader else "")
 
 
-def excluded(tool: Tool, path: Path, root: Path) -> str:
+def _excluded(tool: Tool, path: Path, root: Path) -> str:
     """What the project's own excludes say. Most tools forget them for a file that is named."""
     for listing in paths.above(tool.ignore_files, path.parent, root):
         if patterns.listed(path, [(listing.parent, listing)]):

@@ -1,107 +1,109 @@
-"""Deciding whether and how a known tool is started on a file. Nothing here changes anything."""
+"""Deciding how a known tool is started on a file. Nothing here changes anything."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.config.project import Project
-from blade_hooks.engine.context import Job
-from blade_hooks.engine.plan import Decision
 from blade_hooks.errors import Problem
-from blade_hooks.system import git, paths
-from blade_hooks.tools import ignore, locate, toolconfig
+from blade_hooks.system import git, paths, process, text
+from blade_hooks.tools import locate, toolconfig
 from blade_hooks.tools.calls import FILE, Call
-from blade_hooks.tools.presets import Argument, Tool
+from blade_hooks.tools.locate import Place
+from blade_hooks.tools.presets import Argument, Command, Tool
 
 
 class Unavailable(Problem):
-    """A known tool cannot run here. The message holds {file}, so that it is the same for every file."""
+    """A known tool cannot run here."""
 
-    def about(self, file: str) -> str:
-        return str(self).replace("{file}", file)
+
+class Form(StrEnum):
+    """How much of a command's work is asked for. The values are the preset's keys for the arguments."""
+
+    ALL = "stdin"
+    LAYOUT = "layout"
+    CHECK = "check"
+
+
+class Job(NamedTuple):
+    """One run of a known tool on stdin, which a warm worker may take."""
+
+    tool: Tool
+    argv: tuple[str, ...]
+    cwd: Path
+    env: Mapping[str, str]
+    path: Path  # the file that the text stands for
+    text: bytes
+    deadline: float
+
+
+def run_cold(job: Job) -> process.Result:
+    added = {name: new.replace(f"${name}", job.env.get(name, "")) for name, new in job.tool.cold_env.items()}
+    return process.run(job.argv, job.cwd, {**job.env, **added}, job.deadline, job.text)
 
 
 class Launch(NamedTuple):
     call: Call
-    argv: tuple[str, ...]
+    program: str
+    added: tuple[str, ...]  # arguments that pass on what the project's other configs say
+    path: Path
     cwd: Path
+    top: Path  # of the repository, or else of the project
     env: Mapping[str, str]
-    on_text: bool  # from stdin to stdout
-    leader: Tool | None  # the tool that must have the last word
-    deferred: tuple[str, ...]  # codes of the findings that wait for the turn's end
-
-    def job(self, path: Path, text: bytes, deadline: float) -> Job:
-        return Job(self.call.tool, self.argv, self.cwd, self.env, path, text, deadline)
-
-
-class Toolset(NamedTuple):
-    """The known tools in all of one file's rules, as each one's call depends on the others."""
-
-    project: Project
-    decisions: Sequence[Decision] = ()
-    defers: bool = True  # the rules for the turn's end are still to come
+    leader: Tool | None  # the tool that must run again after this one
+    needs_file: bool  # on stdin it would not give the same bytes here
 
     @property
-    def calls(self) -> list[Call]:
-        return [call for one in self.decisions for call in one.calls]
+    def command(self) -> Command:
+        assert self.call.command
+        return self.call.command
 
-    def _leader(self, tool: Tool) -> Tool | None:
-        return tool.companion and next(
-            (c.tool for c in self.calls if c.tool.name == tool.companion.tool), None
-        )
+    def on_stdin(self, form: Form) -> bool:
+        return getattr(self.command, form) is not None and not (form is Form.ALL and self.needs_file)
 
-    def _runs_again(self, tool: Tool) -> bool:
-        late = (call for one in self.decisions if one.rule.when == "stop" for call in one.calls)
-        return self.defers and any(call.tool is tool for call in late)
+    def typed(self, file: Path) -> tuple[str, ...]:
+        return self._argv(self.call.args, self.added, file)
 
-    def reason_to_skip(self, tool: Tool, path: Path, text: bytes, env: Mapping[str, str]) -> str:
-        root = self.project.around(path).root
-        if not ignore.takes(tool, path, root):
-            return f"not a file type for {tool.name}"
-        if reason := ignore.unfit(text):
-            return reason
-        if tool.skip_marker and re.search(tool.skip_marker.encode(), text):
-            return f"the file tells {tool.name} to skip it"
-        if git.ignores(path, root, env):
-            return "the file is git-ignored"
-        leader = self._leader(tool)
-        return ignore.excluded(tool, path, root) or (ignore.excluded(leader, path, root) if leader else "")
+    def job(self, form: Form, given: bytes, deadline: float) -> Job:
+        argv = self._argv(getattr(self.command, form), (*self.added, *self.call.options), self.path)
+        return Job(self.call.tool, argv, self.cwd, self.env, self.path, given, deadline)
 
-    def launch(
-        self, call: Call, path: Path | None, env: Mapping[str, str], place: Path | None = None
-    ) -> Launch:
-        """Raises Unavailable. `place` is where the text lies, if not at `path`."""
-        project, tool, command = self.project.around(path), call.tool, call.command
-        root, env = project.root, {**env, **tool.env}
-        folder, top = path.parent if path else root, git.top(root) or root
-        config, own = toolconfig.find(tool.configs, folder, top) or (None, {})
-        chosen = any(word.partition("=")[0] in ("-c", "--config") for word in call.args)
-        program = _program(call, folder, project, env, configured=bool(config) or chosen)
-        if tool.needs_config and not config and not chosen:
-            raise Unavailable(
-                f"{tool.name} has no config for {{file}}. Add {tool.configs[0]}, or remove the rule."
-            )
-        cwd = {"config": config.parent if config else root, "file": folder}.get(tool.run_from, root)
-        if chosen or not path or FILE not in call.args:
-            cwd = root  # the user's own paths count from there
-
-        added, leader = _arguments(tool.arguments if command else (), own, call, folder, top), None
-        if (companion := tool.companion) and not _set(companion.unless, own, call):
-            styled = not config and toolconfig.find_value(companion.unless, folder, top)
-            if not styled and (leader := self._leader(tool)):
-                added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
-        deferred: tuple[str, ...] = ()
-        if command and self._runs_again(tool):
-            added, deferred = [*added, *command.defer_with], command.deferred
-        on_text = call.on_text and not _needs_the_disk(tool, own, cwd)
-        args, file = call.args, place or path
-        if on_text and command:
-            args, file, added = command.stdin or (), path, [*added, *call.options]
+    def _argv(self, args: Sequence[str], added: Sequence[str], file: Path) -> tuple[str, ...]:
         lead = next((i for i, word in enumerate(args) if word.startswith("-") or FILE in word), len(args))
-        args = tuple(word.replace(FILE, str(file)) for word in (*args[:lead], *added, *args[lead:]))
-        return Launch(call, (*call.prefix, program, *args), cwd, env, on_text, leader, deferred)
+        words = (word.replace(FILE, str(file)) for word in (*args[:lead], *added, *args[lead:]))
+        return (*self.call.prefix, self.program, *words)
+
+
+def leader_of(tool: Tool, beside: Sequence[Call]) -> Tool | None:
+    """The tool that this one gives way to, if the same file's rules call that too."""
+    return tool.companion and next((c.tool for c in beside if c.tool.name == tool.companion.tool), None)
+
+
+def prepare(
+    call: Call, path: Path | None, place: Place, env: Mapping[str, str], beside: Sequence[Call] = ()
+) -> Launch:
+    """Raises Unavailable. `beside` holds the known tools' calls in all of the file's rules."""
+    tool, root, env = call.tool, place.root, {**env, **call.tool.env}
+    folder, top = path.parent if path else root, git.top(root) or root
+    name = text.one_line(paths.shown(path, root)) if path else "this call"
+    config, own = toolconfig.find(tool.configs, folder, top) or (None, {})
+    chosen = any(word.partition("=")[0] in ("-c", "--config") for word in call.args)
+    program = _program(call, folder, place, env, name, configured=bool(config) or chosen)
+    if tool.needs_config and not config and not chosen:
+        raise Unavailable(f"{tool.name} has no config for {name}. Add {tool.configs[0]}, or remove the rule.")
+    cwd = {"config": config.parent if config else root, "file": folder}.get(tool.run_from, root)
+    if chosen or not path or FILE not in call.args:
+        cwd = root  # the user's own paths count from there
+
+    added, leader = _arguments(tool.arguments if call.command else (), own, call, folder, top), None
+    if (companion := tool.companion) and not _set(companion.unless, own, call):
+        styled = not config and toolconfig.find_value(companion.unless, folder, top)
+        if not styled and (leader := leader_of(tool, beside)):
+            added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
+    # A wrapper such as `pipenv run` may print lines of its own, which would end up in the text.
+    needs_file = bool(call.prefix) or _needs_the_disk(tool, own, cwd)
+    return Launch(call, program, tuple(added), path or root, cwd, top, env, leader, needs_file)
 
 
 def _needs_the_disk(tool: Tool, own: Mapping[str, object], cwd: Path) -> bool:
@@ -109,21 +111,21 @@ def _needs_the_disk(tool: Tool, own: Mapping[str, object], cwd: Path) -> bool:
     return any(on) or any(paths.exists(cwd / name) for name in tool.no_stdin_beside)
 
 
-def _program(call: Call, folder: Path, project: Project, env: Mapping[str, str], configured: bool) -> str:
+def _program(
+    call: Call, folder: Path, place: Place, env: Mapping[str, str], name: str, configured: bool
+) -> str:
     tool, typed = call.tool, call.program
-    found = typed if call.own_environment else locate.program(typed, folder, project, env)
-    if not project.trusted and (
+    found = typed if call.own_environment else locate.program(typed, folder, place, env)
+    if not place.trusted and (
         (tool.runs_project_code and configured)
         or call.own_environment
         or ("/" in typed and not os.path.isabs(typed))
-        or (not found and locate.own_copy(tool.program, folder, project.root))
+        or (not found and locate.own_copy(tool.program, folder, place.root))
     ):
         fix = "Allow that with: blade-hooks trust"
-        raise Unavailable(f"{tool.name} would run this project's own code for {{file}}. {fix}")
+        raise Unavailable(f"{tool.name} would run this project's own code for {name}. {fix}")
     if not found:
-        raise Unavailable(
-            f"{typed} not found for {{file}}. Install it: {locate.install_command(tool, folder)}"
-        )
+        raise Unavailable(f"{typed} not found for {name}. Install it: {locate.install_command(tool, folder)}")
     return found
 
 

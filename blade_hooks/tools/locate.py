@@ -6,8 +6,8 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from blade_hooks.config.project import Project
 from blade_hooks.system import files, git, paths, process
 from blade_hooks.tools.presets import Tool
 
@@ -19,6 +19,13 @@ _ADDS = {
     "bun.lock": "bun add --dev",
 }
 _VERSION_FILES = ".tool-versions mise.toml .mise.toml .python-version .node-version .ruby-version"
+
+
+class Place(NamedTuple):
+    """The project that a tool works in."""
+
+    root: Path
+    trusted: bool  # its own formatters and their configs may run
 
 
 def bin_folders(folder: Path, root: Path) -> Iterator[str]:
@@ -44,14 +51,14 @@ def own_copy(name: str, folder: Path, root: Path) -> str | None:
     return next(filter(_runnable, (f"{bin}/{name}" for bin in bin_folders(folder, root))), None)
 
 
-def program(name: str, folder: Path, project: Project, env: Mapping[str, str]) -> str | None:
+def program(name: str, folder: Path, place: Place, env: Mapping[str, str]) -> str | None:
     """The project's copy, then the one on PATH, then ours. An unapproved project's copies do not count."""
     if "/" in name:
-        return str(project.root / name) if paths.exists(project.root / name) else None
-    if project.trusted and (found := own_copy(name, folder, project.root)):
+        return str(place.root / name) if paths.exists(place.root / name) else None
+    if place.trusted and (found := own_copy(name, folder, place.root)):
         return found
-    foreign = not project.trusted and not paths.inside(paths.home(), project.root)
-    search = [f for f in _path(env) if not (foreign and paths.inside(Path(f), project.root))]
+    foreign = not place.trusted and not paths.inside(paths.home(), place.root)
+    search = [f for f in _path(env) if not (foreign and paths.inside(Path(f), place.root))]
     return _first(name, [*search, _ours()], folder, env)
 
 
@@ -83,7 +90,7 @@ def _first(name: str, search: list[str], folder: Path, env: Mapping[str, str]) -
 
 @lru_cache(maxsize=128)
 def _behind_shim(shim: str, folder: Path, env: tuple[tuple[str, str], ...], stamps: object) -> str | None:
-    """A shim is slow, and stays when its tool has gone. pyenv, asdf and mise all answer `which`."""
+    """The program that a version manager's shim stands for. A shim is slow, and outlives its program."""
     home = Path(shim).parent.parent
     manager = shutil.which(home.name.lstrip("."), path=f"{dict(env).get('PATH', '')}:{home}/bin")
     if not manager:

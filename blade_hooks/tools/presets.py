@@ -34,9 +34,7 @@ class Command(NamedTuple):
     syntax_error: str = r"(?P<line>\d+):\d+:?\s*(?P<message>.*)"  # looked for in a failure's output
     skipped: str = ""  # output that means: the tool leaves this file alone
     report: Mapping[str, str] = {}  # for a tool that prints JSON: the keys to read
-    deferred: tuple[str, ...] = ()  # codes of findings that wait for the end of the turn
-    defer_with: tuple[str, ...] = ()  # arguments that hold their fixes back until then
-    waits: bool = False  # it deletes unused code, and no argument holds that back: it runs only then
+    deferred: tuple[str, ...] = ()  # codes of findings that the next edit may settle, so they are told late
 
 
 class Exclude(NamedTuple):
@@ -160,6 +158,12 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
         table = {"name": Path(path).stem, **tomllib.loads(data.decode("utf-8-sig"))}
         if "tools" in table:
             return _build(Bundle, table)
+        for command in table.get("commands", ()):
+            # A user's preset from before `kind` existed shows a fix by one of these keys.
+            if any([command.pop("waits", 0), command.pop("defer_with", 0), command.get("findings_status")]):
+                command.setdefault("kind", "fix")
+            if command.get("kind", "fix") not in ("layout", "fix"):
+                raise ValueError('"kind" must be "layout" or "fix"')
         tool = _build(Tool, table)
         if not tool.commands or not all("{file_path}" in words(c.run) for c in tool.commands):
             raise ValueError('it needs [[commands]], each with {file_path} in its "run"')
@@ -169,7 +173,7 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
 
 
 class Catalogue:
-    """Never changed once made, so it can be part of a cache's key."""
+    """The presets on offer. It never changes once made, so it can be part of a cache's key."""
 
     def __init__(self, presets: Mapping[str, Tool | Bundle], problems: Sequence[str] = ()) -> None:
         self.presets, self.problems = presets, problems  # a broken file costs only its own preset

@@ -11,8 +11,6 @@ from typing import Any
 from blade_hooks.errors import Problem
 from blade_hooks.system import files, jsonfile, paths
 
-_YAML_KEY = re.compile(r"""(?m)^["']?([\w-]+)["']?\s*:""")
-
 
 @lru_cache(maxsize=64)
 def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
@@ -23,8 +21,8 @@ def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
             return tomllib.loads(data.decode("utf-8-sig"))
         if suffix in (".json", ".jsonc", ".json5"):
             return jsonfile.parse(data, Path(name))
-        if suffix in (".yaml", ".yml"):  # only which keys it has
-            return {key: {} for key in _YAML_KEY.findall(data.decode("utf-8-sig"))}
+        if suffix in (".yaml", ".yml"):
+            return _yaml(data)
         if suffix == ".editorconfig":  # its keys, whatever files they are for
             return dict(re.findall(r"(?m)^\s*(\w+)\s*=(.*)", data.decode("utf-8-sig")))
         if suffix in (".cfg", ".ini"):
@@ -40,6 +38,17 @@ def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
     return f"{name}: {jsonfile.NOT_UTF8}" if b"\0" in data else {}
 
 
+def _yaml(data: bytes) -> Mapping[str, Any]:
+    """Every value is read as text, so tags that only the tool knows do no harm."""
+    import yaml
+
+    try:
+        found = next(yaml.load_all(data, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), None)
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+    return found if isinstance(found, dict) else {}
+
+
 def fault(path: Path) -> str:
     """Why the file cannot be read, starting with its name. When a tool runs, it says that itself."""
     parsed = _parse(files.peek(path) or b"", path.name)
@@ -47,8 +56,9 @@ def fault(path: Path) -> str:
 
 
 def lookup(table: Any, dotted: str) -> Any:
-    """The value at a dotted key, where - and _ are alike. None if it is not there."""
+    """The value at a dotted key, where - and _ are alike and a number indexes a list. None if it is absent."""
     for key in dotted.split(".") if dotted else ():
+        table = {str(index): one for index, one in enumerate(table)} if isinstance(table, list) else table
         if not isinstance(table, Mapping):
             return None
         table = table.get(key, table.get(key.replace("-", "_"), table.get(key.replace("_", "-"))))

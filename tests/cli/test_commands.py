@@ -237,18 +237,18 @@ def test_completion_in_the_real_shell(space, shell, script):
 
 def test_explain_knows_the_tools_own_excludes(space):
     space.with_node_tools()
-    space.put("eslint.config.mjs", "export default [{ ignores: ['**/vendor/**'] }, {}];")
+    space.put("eslint.config.mjs", "export default [{ ignores: ['**/old/**'] }, {}];")
     space.put("ruff.toml", "extend-exclude = ['examples/']")
     space.settings(["npx eslint --fix {file_path}", "ruff format {file_path}"])
-    assert "its own config leaves this file out" in space.cli("explain", "vendor/a.js")
+    assert "its own config leaves this file out" in space.cli("explain", "old/a.js")
     assert "runs " in space.cli("explain", "a.js")
     assert "ruff's extend-exclude in ruff.toml lists it" in space.cli("explain", "examples/a.py")
 
 
 def test_explain_shows_the_fixes_that_wait_for_the_turns_end(space):
     space.cli("init", "--preset", "ruff", "--host", "claude")
-    runs = re.findall(r"runs .*/ruff'? (check --\w+|format) ", space.cli("explain", "a.py"))
-    assert runs == ["check --unfixable", "format", "check --fix", "format"]
+    runs = re.findall(r"runs .*/ruff'? (check --\w+|format)", space.cli("explain", "a.py"))
+    assert runs == ["check --no", "check --fix", "format"]
 
 
 def test_doctor_names_the_file_that_switches_an_agents_hooks_off(space):

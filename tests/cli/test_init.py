@@ -200,18 +200,14 @@ def test_the_registered_command_falls_back_to_path_mends_the_launcher_and_else_i
     assert (reply.stdout, reply.stderr, space.read("a.py")) == ("", "", MESSY)
 
 
-def test_the_hook_loads_no_click(space):
-    space.settings(PYTHON_RULE)
-    done = space.sh(
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "blade_hooks",
-        "hook",
-        stdin=json.dumps(space.written("a.py", MESSY)),
+def test_the_hook_loads_neither_click_nor_the_set_up_code(space):
+    program = (
+        "import sys, blade_hooks.__main__, blade_hooks.server.launcher, blade_hooks.hook; print(*sys.modules)"
     )
-    assert "blade_hooks.engine" in done.stderr and not re.search(r"\| +(click|colorama)\b", done.stderr)
+    loaded = space.sh(sys.executable, "-c", program).stdout
+    assert "blade_hooks.engine" in loaded and not re.search(
+        r"click|colorama|blade_hooks\.(setup|cli)", loaded
+    )
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

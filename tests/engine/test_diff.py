@@ -1,6 +1,5 @@
 import random
 
-from blade_hooks.engine import scope
 from blade_hooks.scope import changes, diff
 
 LINES = [
@@ -24,6 +23,7 @@ def test_hunks_and_changes_always_add_up_to_the_new_text():
     for _ in range(3000):
         old, new = (b"".join(rng.choices(LINES, k=rng.randint(0, 12))) for _ in range(2))
         a, b = diff.lines(old), diff.lines(new)
-        assert scope._apply([piece.hunk for piece in diff.between(old, new)], a, b) == new
+        assert diff.apply(diff.between(old, new), a) == new
         found = changes.split(a, b, lambda *_: rng.random() < 0.3)
-        assert scope._apply(sorted(hunk for change in found for hunk in change.hunks), a, b) == new
+        hunks = sorted(hunk for change in found for hunk in change.hunks)
+        assert diff.apply([diff.Piece(hunk, [], b[hunk.b1 : hunk.b2]) for hunk in hunks], a) == new

@@ -8,8 +8,7 @@ import time
 import pytest
 
 from blade_hooks import hook
-from blade_hooks.engine import dispatch
-from blade_hooks.engine.execute import Run
+from blade_hooks.engine import events, runner
 from tests.space import BIN, MESSY, PYTHON_RULE, TIDY, Space, alive, wait_for
 
 
@@ -159,9 +158,9 @@ def test_an_unwritable_log_is_told_to_the_user_once(either):
 
 def test_a_bug_of_ours_is_logged_without_its_message(space, monkeypatch):
     monkeypatch.setenv("HOME", str(space.home))
-    monkeypatch.setattr(dispatch, "handle", lambda *_: {}["a secret"])
+    monkeypatch.setattr(events, "handle", lambda *_: {}["a secret"])
     payload = json.dumps(space.written("a.py", "x")).encode()
-    out, _ = hook.respond([], "/", payload, hook.new_context(space.env))
+    out, _ = hook.respond([], "/", payload, hook.new_effects(space.env))
     assert "internal error, KeyError" in json.loads(out)["systemMessage"]
     assert space.outcomes() == ["error"] and "secret" not in space.log_file.read_text()
 
@@ -169,9 +168,9 @@ def test_a_bug_of_ours_is_logged_without_its_message(space, monkeypatch):
 def test_a_bug_of_ours_in_an_earlier_rule_does_not_lift_a_guard(space, monkeypatch):
     space.settings(pre={"Bash": ["true", {"run": "exit 1", "block": True}]})
     monkeypatch.setenv("HOME", str(space.home))
-    monkeypatch.setattr(Run, "execute", lambda _: {}["a secret"])
+    monkeypatch.setattr(runner, "run", lambda *_: {}["a secret"])
     payload = json.dumps(space.payload("PreToolUse", "Bash", command="ls")).encode()
-    out, _ = hook.respond([], "/", payload, hook.new_context(space.env))
+    out, _ = hook.respond([], "/", payload, hook.new_effects(space.env))
     assert json.loads(out)["hookSpecificOutput"]["permissionDecision"] == "deny" and "secret" not in out
 
 

@@ -273,7 +273,7 @@ def test_the_copy_nearest_the_file_is_used_and_gets_no_keys(space):
             f'#!/bin/sh\necho "# {folder} $ANTHROPIC_API_KEY$MY_TOKEN$KEPT"\n',
             True,
         )
-    space.settings("uv run black {file_path}")
+    space.settings({"run": "uv run black {file_path}", "when": "edit"})
     env = {"ANTHROPIC_API_KEY": "secret", "MY_TOKEN": "secret", "KEPT": "kept"}
     space.write("a.py", "x\n", env=env)
     space.write("package/src/a.py", "x\n", env=env)

@@ -28,7 +28,7 @@ def python(served):
         ),
         ("x=1\nf(a,\n  b,\n  c)\ny=2\n", "  b,", "  B,", "x=1\nf(a, B, c)\ny=2\n"),
         ("x=1\ny=2\n", "x=1\n", "x=1\ndef f():  pass\n", "x=1\n\n\ndef f():\n    pass\n\n\ny=2\n"),
-        ("def f():\n  a=1\n  b=2\n\n\nc=3\n", "a=1", "a=5", "def f():\n    a = 5\n    b = 2\n\n\nc=3\n"),
+        ("def f():\n  a=1\n  b=2\n\n\nc=3\n", "a=1", "a=5", "def f():\n  a = 5\n  b=2\n\n\nc=3\n"),
         (
             "import os\nimport sys\n\nx=1\n",
             "sys\n",
@@ -62,7 +62,7 @@ def python(served):
         "crlf",
         "statement",
         "blank",
-        "widened",
+        "level",
         "moved",
         "merged",
         "moved-alone",
@@ -196,7 +196,7 @@ def test_eslint_removes_unused_imports_only_at_the_turns_end(served):
     served.cli("init", "--preset", "eslint", "--preset", "prettier")
     kept = 'import b from "b"; // eslint-disable-line unused-imports/no-unused-imports\n'
     assert "unused" not in served.write("a.js", f'import a from "a";\n{kept}var c=1\nf(c)\n').model
-    assert served.read("a.js") == f'import a from "a";\n{kept}let c = 1;\nf(c);\n'
+    assert served.read("a.js") == f'import a from "a";\n{kept}var c = 1;\nf(c);\n'
     served.stop()
     assert served.read("a.js") == f"{kept}let c = 1;\nf(c);\n"
 

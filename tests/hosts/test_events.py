@@ -6,7 +6,7 @@ import pytest
 
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import AGENT_VARIABLES, HOSTS, identify
-from blade_hooks.model import Action, Outcome, Phase
+from blade_hooks.model import Action, Phase, Reply
 from tests.hosts.payloads import CONTENT, ENV, FILE, STAGES, TIME, WRITES, event, patch, payload
 
 every_host = pytest.mark.parametrize("host", HOSTS)
@@ -346,7 +346,7 @@ def test_any_json_gives_an_event_or_a_problem_and_is_left_as_it_was(host):
             for reader in (HOSTS[host], identify(sent, None)):
                 try:
                     parsed = reader.parse(sent, ENV, Path("/"))
-                    seen.add(bool(parsed and reader.reply(parsed, Outcome("a", "b", "c"))))
+                    seen.add(bool(parsed and reader.reply(parsed, Reply("a", "b", "c"))))
                 except Problem:
                     seen.add(Problem)
             assert sent == untouched

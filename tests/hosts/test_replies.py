@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from blade_hooks.hosts import HOSTS
-from blade_hooks.model import Outcome
+from blade_hooks.model import Reply
 from tests.hosts.payloads import STAGES, event
 
 every_host = pytest.mark.parametrize("host", HOSTS)
@@ -27,13 +27,13 @@ def context(name, text="diff"):
 
 @every_host
 def test_nothing_to_say_prints_nothing(host):
-    assert [HOSTS[host].reply(event(host, stage), Outcome()) for stage in STAGES] == [""] * 4
+    assert [HOSTS[host].reply(event(host, stage), Reply()) for stage in STAGES] == [""] * 4
 
 
 @every_host
 def test_a_denial_has_only_keys_that_the_agent_knows(host):
     common = {"hookSpecificOutput": {"hookEventName": "PreToolUse", **DENIAL}}
-    assert reply(host, "pre", Outcome(denial="why")) == DENIALS.get(host, common)
+    assert reply(host, "pre", Reply(denial="why")) == DENIALS.get(host, common)
 
 
 @pytest.mark.parametrize(
@@ -47,28 +47,28 @@ def test_a_denial_has_only_keys_that_the_agent_knows(host):
     ],
 )
 def test_what_the_model_hears(host, expected):
-    assert reply(host, "post", Outcome(for_model="diff")) == expected
+    assert reply(host, "post", Reply(for_model="diff")) == expected
 
 
 @pytest.mark.parametrize("host", ["qwen", "zcode"])
 def test_an_agent_that_refuses_a_stale_edit_is_told_to_read_again(host):
-    heard = reply(host, "post", Outcome(for_model="diff"))["hookSpecificOutput"]["additionalContext"]
+    heard = reply(host, "post", Reply(for_model="diff"))["hookSpecificOutput"]["additionalContext"]
     assert heard == "diff\nRead a file that was rewritten before you edit it again."
 
 
 def test_a_failure_is_answered_under_its_own_name():
     name = "PostToolUseFailure"
-    assert reply("claude", "post", Outcome(for_model="diff"), hook_event_name=name) == context(name)
+    assert reply("claude", "post", Reply(for_model="diff"), hook_event_name=name) == context(name)
 
 
 @every_host
 def test_the_end_of_a_turn_never_sends_the_model_back_to_work(host):
-    assert reply(host, "stop", Outcome("diff", "note", "why")) in ({}, {"systemMessage": "note"})
+    assert reply(host, "stop", Reply("diff", "note", "why")) in ({}, {"systemMessage": "note"})
 
 
 @every_host
 def test_a_note_for_the_user_is_shown_or_else_passed_on_by_the_model(host):
-    answer = reply(host, "post", Outcome(for_user="note"))
+    answer = reply(host, "post", Reply(for_user="note"))
     if HOSTS[host].tells_user:
         assert answer == {"systemMessage": "note"}
     else:
@@ -76,27 +76,25 @@ def test_a_note_for_the_user_is_shown_or_else_passed_on_by_the_model(host):
 
 
 def test_kimi_keeps_the_output_that_it_replaces():
-    answer = reply("kimi", "post", Outcome(for_model="diff"), tool_output="Wrote 4 bytes")
+    answer = reply("kimi", "post", Reply(for_model="diff"), tool_output="Wrote 4 bytes")
     assert answer == {"hookSpecificOutput": {"updatedToolOutput": "Wrote 4 bytes\n\ndiff"}}
 
 
 @pytest.mark.parametrize("output", ["x" * 2000, "\U0001f600" * 1000], ids=["plain", "astral"])
 def test_kimi_output_that_reached_us_cut_short_is_not_replaced(output):
-    assert (
-        reply("kimi", "post", Outcome(for_model="diff"), "Bash", {"command": "x"}, tool_output=output) == {}
-    )
+    assert reply("kimi", "post", Reply(for_model="diff"), "Bash", {"command": "x"}, tool_output=output) == {}
 
 
 @pytest.mark.parametrize(("seconds", "told"), [(0, False), (3, True)])
 def test_blade_is_told_to_read_again_after_a_slow_rewrite(seconds, told):
     sent = (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat()
-    assert ("Read a file" in json.dumps(reply("blade", "post", Outcome("diff"), timestamp=sent))) is told
+    assert ("Read a file" in json.dumps(reply("blade", "post", Reply("diff"), timestamp=sent))) is told
 
 
 def test_qwen_is_told_to_read_again():
-    assert "diff\\nRead a file that was rewritten" in json.dumps(reply("qwen", "post", Outcome("diff")))
+    assert "diff\\nRead a file that was rewritten" in json.dumps(reply("qwen", "post", Reply("diff")))
 
 
 @pytest.mark.parametrize("host", ["gemini", "qwen"])
 def test_agents_that_escape_angle_brackets_say_so(host):
-    assert "plain angle brackets" in json.dumps(reply(host, "post", Outcome("+def f() -> int:")))
+    assert "plain angle brackets" in json.dumps(reply(host, "post", Reply("+def f() -> int:")))

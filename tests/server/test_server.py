@@ -11,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from benchmarks import exactness
-from blade_hooks.engine.context import Job, run_cold
 from blade_hooks.server.pool import Pool
 from blade_hooks.tools import presets
+from blade_hooks.tools.launch import Job, run_cold
 from tests.space import (
     BIN,
     ESLINT_RULE,
@@ -136,7 +136,7 @@ def test_an_upgraded_node_tool(served):
     shutil.copytree(NODE_MODULES / "prettier", package)
     (served.root / "node_modules/.bin").mkdir()
     (served.root / "node_modules/.bin/prettier").symlink_to("../prettier/bin/prettier.cjs")
-    served.settings(PRETTIER_RULE)
+    served.settings({"run": PRETTIER_RULE, "when": "edit"})
     assert formatted(served, "a.js", "a\n") == "a;\n"
     (package / "internal/legacy-cli.mjs").write_text(
         "export const run = () => process.stdout.write('upgraded');"
@@ -163,7 +163,7 @@ def fake_black(space, folder, says):
 
 
 def test_versions_and_environments_do_not_mix_and_an_upgrade_shows_at_once(served):
-    served.settings("black {file_path}")
+    served.settings({"run": "black {file_path}", "when": "edit"})
     fake_black(served, "one", "1")
     fake_black(served, "two", "os.environ.get('STYLE', 2)")
     assert [formatted(served, f"{name}/a.py", "x") for name in ("one", "two", "one")] == ["1\n", "2\n", "1\n"]
@@ -223,22 +223,39 @@ def test_the_edit_is_formatted_once_after_a_kill_or_a_wedge(served, victim, numb
     assert formatted(served, name, messy) == tidy
 
 
-def test_a_server_killed_in_the_middle_of_a_command_does_not_repeat_it(served):
+def test_a_server_killed_in_the_middle_of_a_command_fails_the_rule_and_repeats_nothing(served):
+    served.put("check.sh", "#!/bin/sh\necho x >> ran; kill -9 $PPID; exit 1\n", True)
+    served.settings(["./check.sh && touch deployed", PYTHON_RULE])
+    (line,) = served.write("a.py", MESSY).user.splitlines()
+    assert "the server died" in line and served.outcomes() == ["error", "failed", "changed"]
+    assert (served.read("a.py"), served.read("ran")) == (TIDY, "x\n")
+    assert not (served.root / "deployed").exists()
+
+
+def test_a_guard_is_asked_again_when_the_server_dies_under_it(served):
+    served.put("once", "")
     served.settings(
-        [
-            "echo one >> ran",
-            "echo two >> ran; kill -9 $PPID; sleep 0.3; echo out; echo end >> ran",
-            PYTHON_RULE,
-        ]
+        pre={"Bash": {"run": "if rm once; then kill -9 $PPID; fi; echo no; exit 1", "block": True}}
     )
-    served.write("a.py", MESSY)
-    assert (served.read("a.py"), served.read("ran")) == (TIDY, "one\ntwo\nend\n")
+    assert served.pre("Bash", command="ls").denial.startswith("no")
 
 
-def test_a_command_orphaned_by_the_server_is_still_timed_out_and_undone(served):
-    served.settings("echo $$ > pid; echo half > {file_path}; kill -9 $PPID; sleep 60", timeout=500)
-    served.write("a.txt", "whole\n")
-    assert served.read("a.txt") == "whole\n" and not alive(served.read("pid").strip())
+@pytest.mark.parametrize(("limit", "shown"), [("ulimit -n 100;", "ulimit -n"), ("nice -n 7", "nice")])
+def test_each_caller_keeps_its_own_limits_and_priority(served, limit, shown):
+    served.settings(f"{shown} > {{file_path}}")
+    for name, prefix in (("a", limit), ("b", "")):
+        served.sh("sh", "-c", f"{prefix} blade-hooks hook", stdin=json.dumps(served.written(name, "1")))
+        assert served.read(name) == served.sh("sh", "-c", f"{prefix} {shown}").stdout
+    assert served.read("a") != served.read("b")
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.9])
+def test_a_damaged_launcher_is_mended_and_the_user_is_told(served, kept):
+    served.settings(PYTHON_RULE)
+    whole = (launcher := served.home / ".local/share/blade-hooks/hook").read_bytes()
+    launcher.write_bytes(whole[: int(len(whole) * kept)])
+    assert "launcher was damaged" in served.write("a.py", MESSY).user
+    assert (served.read("a.py"), launcher.read_bytes()) == (TIDY, whole)
 
 
 def test_a_socket_that_cannot_be_bound_or_is_stale(served):

@@ -2,6 +2,8 @@ import os
 import threading
 from pathlib import Path
 
+import pytest
+
 from blade_hooks.system import files
 from tests.space import wait_for
 
@@ -15,7 +17,8 @@ def test_a_rename_between_our_check_and_our_swap_is_kept(tmp_path, monkeypatch):
     (path := tmp_path / "a").write_bytes(b"old")
     (theirs := tmp_path / "b").write_bytes(b"theirs")
     before_the_swap(monkeypatch, lambda: theirs.replace(path))
-    assert not files.replace(path, b"old", b"ours")
+    with pytest.raises(files.Overtaken):
+        files.replace(path, b"old", b"ours")
     assert path.read_bytes() == b"theirs" and os.listdir(tmp_path) == ["a"]
 
 
@@ -34,7 +37,8 @@ def test_a_writer_that_opens_the_file_between_our_check_and_our_swap_gets_it_bac
         )
 
     before_the_swap(monkeypatch, race)
-    assert not files.replace(path, b"old", b"ours")
+    with pytest.raises(files.Overtaken):
+        files.replace(path, b"old", b"ours")
     writer.join()
     assert path.read_bytes() == b"theirs" and os.listdir(tmp_path) == ["a"]
 
@@ -42,9 +46,11 @@ def test_a_writer_that_opens_the_file_between_our_check_and_our_swap_gets_it_bac
 def test_a_writer_that_has_the_file_open_is_not_cut_off(tmp_path):
     (path := tmp_path / "a").write_bytes(b"old")
     with open(path, "ab") as writer:
-        assert not files.replace(path, b"old", b"ours")
+        with pytest.raises(files.Overtaken):
+            files.replace(path, b"old", b"ours")
         writer.write(b" and more")
-    assert files.replace(path, b"old and more", b"ours") and path.read_bytes() == b"ours"
+    files.replace(path, b"old and more", b"ours")
+    assert path.read_bytes() == b"ours"
 
 
 def test_reading_a_pipe_does_not_wait(tmp_path):

@@ -1,0 +1,70 @@
+"""All that an event may use of the world around it. It is handed in, as a server has many callers."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from blade_hooks import debug
+from blade_hooks.config.schema import LONGEST_TIMEOUT
+from blade_hooks.engine.session import Session
+from blade_hooks.errors import Problem
+from blade_hooks.system import log, process, text
+from blade_hooks.tools.launch import Job, run_cold
+
+_SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
+_VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
+
+
+class Journal:
+    """One event's log entries and trace, which are written together when it ends."""
+
+    def __init__(self, topics: set[str]) -> None:
+        self.topics = topics  # of the trace that is asked for
+        self.entries: list[log.Entry] = []
+        self._traced: list[tuple[str, str]] = []
+
+    def trace(self, message: str, topic: str = "hooks") -> None:
+        self._traced.append((topic, message))
+
+    def write(self) -> tuple[str, str]:
+        """Gives the trace for stderr, and what kept the log from being written."""
+        shown = "".join(
+            f"[{one}] {text.one_line(said)}\n" for one, said in self._traced if one in self.topics
+        )
+        try:
+            logged = debug.TOPICS if log.watched() else self.topics
+            traced = [{"topic": topic, "trace": said} for topic, said in self._traced if topic in logged]
+            if traced or self.entries:
+                log.append([*traced, *self.entries])
+        except (Problem, OSError) as problem:
+            return shown, text.one_line(str(problem))
+        return shown, ""
+
+
+class Effects(NamedTuple):
+    env: Mapping[str, str]  # the caller's
+    agent_variables: tuple[str, ...]  # prefixes of the variables that belong to agents
+    journal: Journal
+    deadline: float
+    session: Session = Session(None)
+    run_job: Callable[[Job], process.Result] = run_cold
+    warm_up: Callable[[Iterable[Job]], None] = lambda _: None  # a server runs them once it has replied
+    after_crash: bool = False  # a server died while it had this event
+
+    @staticmethod
+    def of(env: Mapping[str, str], agent_variables: tuple[str, ...]) -> "Effects":
+        journal = Journal(debug.topics(env.get(debug.VARIABLE)))
+        return Effects(env, agent_variables, journal, time.monotonic() + LONGEST_TIMEOUT / 1000)
+
+    def tool_env(self, env: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The environment for a known tool: no credentials, and nothing that differs from call to call."""
+        env = env or self.env
+        return {name: env[name] for name in _passed_on(tuple(env), self.agent_variables)}
+
+
+@lru_cache(maxsize=16)
+def _passed_on(names: tuple[str, ...], agent_variables: tuple[str, ...]) -> list[str]:
+    dropped = (*agent_variables, *_VOLATILE)
+    return sorted(n for n in names if n != "_" and not n.startswith(dropped) and not _SECRET.search(n))

@@ -1,0 +1,42 @@
+"""What a rule's own commands are given, and what of it must stay out of the log."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from blade_hooks.engine.plan import Step
+from blade_hooks.model import Phase
+from blade_hooks.system import text
+from blade_hooks.tools import locate
+
+_HARMLESS = re.compile(
+    r"PATH|HOME|(OLD)?PWD|SHELL|USER|LOGNAME|LANG|LC_.*|TERM|TMPDIR|VIRTUAL_ENV|_|.*_(DIR|ROOT)"
+)
+
+
+def environment(step: Step, path: Path | None, callers: Mapping[str, str]) -> dict[str, str]:
+    env = {**callers, "npm_config_yes": "false"}  # or npx would download what is missing
+    if step.rule.phase is Phase.POST and (place := step.project.place_of(path)).trusted:
+        own = locate.bin_folders(path.parent if path else place.root, place.root)
+        env["PATH"] = ":".join([env.get("PATH", os.defpath), *filter(os.path.isdir, own)])
+    return env
+
+
+def stdin(step: Step, values: Mapping[str, str]) -> bytes:
+    given = step.payload["tool_input"] if isinstance(step.payload.get("tool_input"), dict) else {}
+    tool_input = given | {name: value for name, value in values.items() if name != "cwd"}
+    line = json.dumps({**step.payload, **values, "tool_input": tool_input}, ensure_ascii=False)
+    # `read` without -r drops backslashes, and some `echo`s act on them. \u0022 stays valid JSON.
+    for short, real in zip('\\"bfnrt', '\\"\b\f\n\r\t', strict=True):  # the backslash first
+        line = line.replace(f"\\{short}", f"\\u{ord(real):04x}")
+    return f"{line}\n".encode(errors="replace")
+
+
+def secrets(step: Step, env: Mapping[str, str]) -> list[str]:
+    """All that the agent sent and the environment holds, but for the names that the log gives anyway."""
+    public = {step.values.get("file_path"), step.values["cwd"]}
+    nested = (value for value in step.payload.values() if isinstance(value, dict | list))
+    sent = [value for value in text.strings(step.values, *nested) if value not in public]
+    return [*sent, *(value for name, value in env.items() if not _HARMLESS.fullmatch(name))]

@@ -1,0 +1,86 @@
+"""How much of a command's work the file keeps: layout on the agent's lines now, and fixes whole at the end."""
+
+from collections.abc import Callable
+
+from blade_hooks.engine.plan import Step
+from blade_hooks.model import FileEdit
+from blade_hooks.results import Case, RuleResult
+from blade_hooks.scope import fixes, layout, meaning
+from blade_hooks.system import process
+from blade_hooks.tools import protected
+from blade_hooks.tools.launch import Form
+from blade_hooks.tools.presets import Command
+
+Run = Callable[[bytes], RuleResult]  # what a command makes of a text
+
+
+def may_fix(step: Step, edit: FileEdit, fix_command: bool) -> bool:
+    """A user who types a fix command asks for its fixes. One who types a formatter asks only for layout."""
+    asked = not step.holds_fixes if fix_command else step.rule.fixes_at_once
+    return edit.baseline is not None and (edit.finished or asked)
+
+
+def form_for(step: Step, edit: FileEdit, command: Command) -> Form:
+    if command.kind == "layout" or may_fix(step, edit, fix_command=True):
+        return Form.ALL
+    return Form.CHECK if command.layout is None else Form.LAYOUT
+
+
+def of_known_tool(
+    step: Step, edit: FileEdit, command: Command, run: Callable[[Form, bytes], RuleResult]
+) -> RuleResult:
+    form = form_for(step, edit, command)
+    made = run(form, edit.text)
+    if form is Form.ALL:
+        check = (lambda text: run(Form.CHECK, text)) if "edits" in command.report else None
+        return of(step, edit, made, lambda text: run(form, text), command.kind == "fix", check)
+    if made.case is Case.DONE:
+        findings = tuple(one for one in made.findings if one.code not in command.deferred)
+        status = made.exit.status * any(not one.fix for one in findings)  # so that `&&` goes on
+        made = made._replace(findings=findings, exit=made.exit if status else process.Result(0))
+    held = edit._replace(baseline=None)  # whatever its layout form does beyond layout waits too
+    return of(step, held, made, lambda text: run(form, text), False)._replace(waiting=True)
+
+
+def of(
+    step: Step, edit: FileEdit, made: RuleResult, run: Run, fix_command: bool, check: Run | None = None
+) -> RuleResult:
+    """`made` is run(edit.text). `check` gives a text's findings with their fixes, if the tool can."""
+    broken, suffix = made.case is Case.SYNTAX_ERROR, edit.path.suffix.lower()
+    if not broken and made.text == edit.text:
+        return made
+    if protected.harms_template(edit.path, edit.text, None if broken else made.text):
+        return RuleResult(Case.SKIPPED, edit.text, "the file is a template in another language")
+    if broken:
+        return made
+    if may_fix(step, edit, fix_command) and (
+        fix_command or not meaning.is_layout(suffix, edit.text, made.text)
+    ):
+        if fixed := _fixed(step, edit, made, run, check):
+            return fixed
+        pending = run(baseline := edit.baseline or b"").text
+        if meaning.word_changes(edit.text, made.text) - meaning.word_changes(baseline, pending):
+            made = made._replace(note="its fixes were not made, as it would also change older lines")
+    if fix_command:
+        return made._replace(text=edit.text, waiting=True)
+
+    before = edit.before if step.rule.edited_only else b""
+    kept = layout.narrow(suffix, before, edit.text, made.text, lambda text: _usable(run(text), text))
+    if kept.text is None and not kept.held_a_fix:
+        made = made._replace(note="the edited lines cannot be formatted apart from the rest")
+    return made._replace(text=edit.text if kept.text is None else kept.text, waiting=kept.held_a_fix)
+
+
+def _usable(result: RuleResult, given: bytes) -> bytes | None:
+    """A command that fails has still done its work if it changed the text, as linters do."""
+    worked = result.case is Case.DONE or (result.case is Case.FAILED and result.text != given)
+    return result.text if worked else None
+
+
+def _fixed(step: Step, edit: FileEdit, made: RuleResult, run: Run, check: Run | None) -> RuleResult | None:
+    """With all the fixes if the file had none pending, else with those of the new findings, else None."""
+    baseline = edit.baseline or b""
+    if not step.rule.edited_only or not baseline.strip() or _usable(run(baseline), baseline) == baseline:
+        return made
+    some = check and fixes.of_new_findings(baseline, edit.text, check)
+    return some if some and some.case is Case.DONE else None

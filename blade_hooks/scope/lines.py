@@ -1,0 +1,43 @@
+"""Which lines of a text are the agent's."""
+
+import bisect
+from collections.abc import Sequence
+
+from blade_hooks.scope import diff
+
+Span = tuple[int, int]  # lines start:end; empty where the agent only deleted
+
+
+def edited(before: bytes, after: bytes) -> list[Span]:
+    return [(hunk.b1, hunk.b2) for hunk in diff.compare(before, after)]
+
+
+def touches(start: int, end: int, spans: Sequence[Span], at_edges: bool = False) -> bool:
+    """Whether lines start:end overlap a span. Lying next to it counts for a gap, or if `at_edges`."""
+    index = bisect.bisect_left(spans, start, key=lambda span: span[1])
+    for first, last in spans[index : index + 3]:
+        if (first <= end and start <= last) if at_edges or start == end else (first < end and start < last):
+            return True
+    return False
+
+
+def undo(before: bytes, left: bytes, now: bytes) -> bytes:
+    """`now` without the edit that turned `before` into `left`. What others have done since then stays."""
+    if not (theirs := diff.compare(left, now)):
+        return before
+    old, lines, spans = diff.lines(before), diff.lines(now), [(hunk.a1, hunk.a2) for hunk in theirs]
+    for a1, a2, b1, b2 in reversed(diff.compare(left, before)):
+        kept = [diff.moved(n, theirs) for n in range(a1, a2) if not touches(n, n + 1, spans)]
+        at = kept[0] if kept else diff.moved(a1, theirs)
+        for line in reversed(kept):
+            del lines[line : line + 1]
+        lines[at:at] = old[b1:b2] if len(kept) == a2 - a1 else ()
+    return b"".join(lines)
+
+
+def spelled_out(before: bytes, now: bytes, command: bytes) -> bool:
+    """Whether the edit adds text, and a shell command holds every line of it, however it is quoted."""
+    quoting = b" \t\r\n\\'\""
+    pieces, command = diff.between(diff.plain(before), diff.plain(now)), command.translate(None, quoting)
+    added = {line.translate(None, quoting) for piece in pieces for line in piece.new}
+    return any(added) and all(line in command for line in added)

@@ -1,0 +1,66 @@
+"""Keeping formatted lines level with their siblings, in a file that indents in its own way."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice, pairwise
+
+from blade_hooks.scope.changes import Change
+from blade_hooks.scope.lines import Span
+
+_NEIGHBOURS = 12  # indented lines on each side of an edit that show how the file indents there
+_BULLET = re.compile(rb"[*+-] +")
+
+
+def margin(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
+
+
+def _step(lines: Sequence[bytes]) -> bytes:
+    """What a text most often adds to the margin for one level. A single space is a comment's, as a rule."""
+    margins = pairwise(margin(line) for line in lines if line.strip())
+    steps = Counter(inner[len(outer) :] for outer, inner in margins if inner.startswith(outer))
+    return max(steps, key=lambda step: steps[step] * (step not in (b"", b" ")), default=b"")
+
+
+class Margins:
+    """`a` is the agent's text, `b` is the formatter's, and `changes` lead from one to the other."""
+
+    def __init__(self, a: Sequence[bytes], b: Sequence[bytes], changes: Sequence[Change]) -> None:
+        self.a, self.b = a, b
+        self.shifted = {
+            change.hunks[0].a1 for change in changes if len(set(map(margin, self._firsts(change)))) > 1
+        }
+        self.steps = (_step(b) or b"    ", _step(a) or b"    ") if self.shifted else (b"", b"")
+
+    def _firsts(self, change: Change) -> tuple[bytes, ...]:
+        """The change's first line before and after, or nothing if either side has no text."""
+        old = next((line for h in change.hunks for line in self.a[h.a1 : h.a2] if line.strip()), None)
+        new = next((line for h in change.hunks for line in self.b[h.b1 : h.b2] if line.strip()), None)
+        return (old, new) if old and new else ()
+
+    def differ_around(self, span: Span) -> bool:
+        """Whether the formatter would also shift the lines next to the agent's."""
+        for side in (range(span[0] - 1, -1, -1), range(span[1], len(self.a))) if self.shifted else ():
+            if self.shifted.intersection(islice((n for n in side if margin(self.a[n])), _NEIGHBOURS)):
+                return True
+        return False
+
+    def kept(self, change: Change, old: Sequence[bytes], new: Sequence[bytes]) -> list[bytes]:
+        """The new lines of one of the change's hunks, at the margin and with the bullet that the agent used."""
+        if not (firsts := self._firsts(change)):
+            return list(new)
+        ours, theirs = map(margin, firsts)
+        bullets = [_BULLET.match(line.lstrip()) for line in firsts]
+        levelled = []
+        for line in new:
+            own, body = margin(line), line.lstrip(b" \t")
+            if line is firsts[1] and bullets[0] and bullets[1]:
+                body = bullets[0][0] + body[bullets[1].end() :]
+            if not body.strip() or (line is not firsts[1] and line in old):  # as in a multi-line string
+                levelled.append(line)
+            elif own.startswith(theirs):
+                levelled.append(ours + own[len(theirs) :].replace(*self.steps) + body)
+            else:
+                levelled.append(ours[: -len(theirs[len(own) :].replace(*self.steps))] + body)
+        return levelled

@@ -1,0 +1,106 @@
+"""Reading what a known tool printed."""
+
+import codecs
+import json
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from blade_hooks.results import Case, Finding, RuleResult
+from blade_hooks.system import process
+from blade_hooks.tools import toolconfig
+from blade_hooks.tools.presets import Command, Tool
+
+
+def from_lines(tool: Tool, command: Command, exit: process.Result, text: bytes) -> RuleResult:
+    """What the tool's messages say about `text`, the file as the tool left it."""
+    output = exit.output[:200_000]
+    if exit.killed:
+        return RuleResult(Case.BROKEN, text, exit=exit)
+    if any(one.skipped and re.search(one.skipped, output) for one in tool.commands):
+        return skipped(tool, text)
+    if exit.status == 0:
+        return RuleResult(Case.DONE, text, exit=exit)
+    # A linter has one status for findings and syntax errors, so there only its own pattern tells them apart.
+    linted = exit.status in command.findings_status
+    fatal = re.search(command.syntax_error, output)
+    fatal = None if linted and command.syntax_error == Command("").syntax_error else fatal
+    found = [fatal] if fatal else re.finditer(command.finding, output) if linted else []
+    rows = ((int(one["line"]), one.groupdict().get("code") or "", one["message"].strip()) for one in found)
+    findings = tuple(Finding(tool.name, *row, text) for row in rows)
+    case = Case.SYNTAX_ERROR if fatal else Case.DONE if findings else Case.BROKEN
+    return RuleResult(case, text, exit=exit, findings=findings)
+
+
+def skipped(tool: Tool, text: bytes) -> RuleResult:
+    return RuleResult(Case.SKIPPED, text, f"{tool.name} leaves this file alone")
+
+
+def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes) -> RuleResult:
+    """The same for a tool that prints JSON. The preset's `report` says where each value is."""
+
+    def read(table: object, name: str) -> Any:
+        return toolconfig.lookup(table, command.report[name]) if name in command.report else None
+
+    if command.skipped and re.search(command.skipped, exit.output):
+        return skipped(tool, text)
+    try:  # a config that is a program may log lines of its own before the report
+        report = json.loads(exit.stdout[exit.stdout.rfind(b"\n[") + 1 :])
+    except ValueError:
+        return from_lines(tool, command, exit._replace(status=exit.status or 1, stdout=b""), text)
+    exit, readable = exit._replace(stdout=b""), is_utf8(text)
+    if readable and (read(report, "text") or "").strip():
+        text = read(report, "text").encode(errors="replace")
+    findings, offsets = [], _Offsets(text)
+    for one in read(report, "findings") or ():
+        line, code, message = read(one, "line") or 1, read(one, "code") or "", read(one, "message") or ""
+        finding = Finding(tool.name, line, code, message, text)
+        if _matches(one, command.report.get("fatal")):
+            return RuleResult(Case.SYNTAX_ERROR, text, exit=exit, findings=(finding,))
+        edits = read(one, "edits") if readable and not _matches(one, command.report.get("unsafe")) else None
+        fix = [
+            (
+                offsets.of(read(edit, "start")),
+                offsets.of(read(edit, "end")),
+                (read(edit, "content") or "").encode(),
+            )
+            for edit in (edits if isinstance(edits, list) else [edits] if edits else [])
+        ]
+        findings.append(finding._replace(fix=tuple(fix)))
+    return RuleResult(Case.DONE, text, exit=exit, findings=tuple(findings))
+
+
+def _matches(finding: object, test: str | None) -> bool:
+    """`test` is a path whose value must be true, or "path=PATTERN" for one whose value must match."""
+    path, _, pattern = (test or "").partition("=")
+    value = toolconfig.lookup(finding, path) if path else None
+    return bool(re.fullmatch(pattern, str(value or "")) if pattern else value)
+
+
+def is_utf8(text: bytes) -> bool:
+    return text.decode(errors="replace").encode() == text
+
+
+class _Offsets:
+    """Turns a tool's positions into offsets in bytes. Tools do not count a BOM."""
+
+    def __init__(self, text: bytes) -> None:
+        self.start = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8)
+        self.text = text[self.start :]
+
+    @cached_property
+    def _lines(self) -> tuple[list[bytes], list[int]]:
+        lines = [*self.text.splitlines(keepends=True), b""]
+        return lines, list(accumulate(map(len, lines), initial=self.start))
+
+    def of(self, position: int | Mapping[str, int]) -> int:
+        if not isinstance(position, int):  # a row, and a column in characters, both from 1
+            (lines, starts), row = self._lines, position["row"] - 1
+            return starts[row] + len(lines[row].decode()[: position["column"] - 1].encode())
+        if self.text.isascii():
+            return self.start + position
+        return self.start + len(
+            self.text.decode().encode("utf-16-le")[: 2 * position].decode("utf-16-le").encode()
+        )

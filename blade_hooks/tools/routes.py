@@ -1,0 +1,73 @@
+"""Running a known tool on a text: through stdin where that gives the same bytes, else on a copy."""
+
+import codecs
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from blade_hooks.results import Case, RuleResult
+from blade_hooks.system import copies, files, process
+from blade_hooks.tools import output
+from blade_hooks.tools.launch import Form, Job, Launch
+
+# How programs refuse a flag, as an older version of a tool does with one of ours.
+_BAD_FLAG = re.compile(
+    r"(?i)(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument)|flag provided but not"
+    r"|is not expected in this context"
+)
+
+
+def run(
+    launch: Launch, form: Form, text: bytes, deadline: float, run_job: Callable[[Job], process.Result]
+) -> RuleResult:
+    if launch.on_stdin(form):
+        result = _on_stdin(launch, form, text, deadline, run_job)
+        if result.case is not Case.BROKEN or not _BAD_FLAG.search(result.exit.output[:2000]):
+            return result
+    # The typed command would make its fixes, so there is no other way to get only a part of its work.
+    return _on_copy(launch, text, deadline) if form is Form.ALL else RuleResult(Case.DONE, text)
+
+
+def _on_stdin(
+    launch: Launch, form: Form, text: bytes, deadline: float, run_job: Callable[[Job], process.Result]
+) -> RuleResult:
+    tool, command = launch.call.tool, launch.command
+    given, bom, crlf = text, b"", False
+    if tool.plain_text:
+        bom = codecs.BOM_UTF8 * text.startswith(codecs.BOM_UTF8)
+        crlf = 0 < text.count(b"\r\n") == text.count(b"\n")
+        given = text[len(bom) :].replace(b"\r\n", b"\n") if crlf else text[len(bom) :]
+    exit = run_job(launch.job(form, given, deadline))
+    worked = not exit.killed and exit.status in (0, *command.findings_status)
+    if worked and command.report and (form is Form.CHECK or "text" in command.report):
+        return output.from_report(tool, command, exit, text)
+    if form is Form.CHECK:
+        return output.from_lines(tool, command, exit, text)
+    made, exit = exit.stdout, exit._replace(stdout=b"")
+    if worked and given.strip() and not made.strip() and not exit.status:
+        return output.skipped(tool, text)  # many tools print nothing for a file that they ignore
+    if worked and given.strip() and made.strip():
+        made = bom + (made.replace(b"\n", b"\r\n") if crlf else made)
+        return _checked(output.from_lines(tool, command, exit, made), text)
+    return output.from_lines(tool, command, exit, text)
+
+
+def _on_copy(launch: Launch, text: bytes, deadline: float) -> RuleResult:
+    tool = launch.call.tool
+    configs = {config.partition("#")[0] for config in tool.configs}
+    with copies.mirrored(launch.path, text, launch.top, configs) as prefix:
+        copy, cwd = Path(f"{prefix}{launch.path}"), Path(f"{prefix}{launch.cwd}")
+        # Poetry and its like choose the environment by the folder's real path.
+        cwd = cwd if cwd.is_dir() and not launch.call.own_environment else launch.cwd
+        exit = process.run(launch.typed(copy), cwd, launch.env, deadline).without(prefix)
+        made = files.peek(copy) or b""
+    return _checked(output.from_lines(tool, launch.command, exit, made), text)
+
+
+def _checked(result: RuleResult, text: bytes) -> RuleResult:
+    """The result, with the text that was given unless the tool's own can be used."""
+    if result.case is Case.DONE and b"\xef\xbf\xbd" in result.text and not output.is_utf8(text):
+        return RuleResult(
+            Case.BROKEN, text, exit=process.Result(1, b"the file is not UTF-8, which the tool would garble")
+        )
+    return result if result.case is Case.DONE else result._replace(text=text)

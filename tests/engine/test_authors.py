@@ -1,0 +1,111 @@
+"""Nobody else's work is touched: not the user's, a subagent's or git's."""
+
+import pytest
+
+WITH_IMPORT = "import os\n\nx = 2\n"
+
+
+@pytest.fixture
+def ruff(served):
+    served.cli("init", "--preset", "ruff", "--host", "claude")
+    served.put("a.py", "x = 1\n")
+    served.git("add", "a.py")
+    served.git("commit", "-qm", "start")
+    served.env |= {f"GIT_{who}_{key}": "test" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    return served
+
+
+@pytest.mark.parametrize("by_the_agent", [True, False])
+def test_a_file_that_git_brought_is_untouched(ruff, by_the_agent):
+    ruff.git("checkout", "-qb", "other")
+    ruff.git("add", ruff.put("b.py", theirs := "import os\ny=1\n"))
+    ruff.git("commit", "-qm", "theirs")
+    ruff.git("checkout", "-q", "-")
+    ruff.write("b.py", "import os\n\nprint(os)\n")
+    command = "git add b.py && git commit -qm mine && git checkout -q other"
+    ruff.shell(command) if by_the_agent else ruff.sh("sh", "-c", command)
+    ruff.stop()
+    assert ruff.read("b.py") == theirs
+
+
+@pytest.mark.parametrize(
+    "command", ["git add a.py && git commit -m x", "git -C . commit -am x", "git add -A; git commit -m x"]
+)
+def test_staging_or_committing_counts_as_finishing(ruff, command):
+    ruff.edit("a.py", "x = 1\n", WITH_IMPORT)
+    assert "-import os" in ruff.shell(command).model
+    assert ruff.git("show", "HEAD:a.py") == ruff.read("a.py") == "x = 2\n"
+
+
+def test_staging_one_file_does_not_finish_another(ruff):
+    ruff.edit("a.py", "x = 1\n", WITH_IMPORT)
+    ruff.shell("touch b.txt; git add b.txt; git status")
+    assert ruff.read("a.py") == WITH_IMPORT
+
+
+def test_a_subagents_import_waits_for_that_subagents_end(ruff):
+    ruff.edit("a.py", "x = 1\n", "import sys\n\nx = 2\n")
+    ruff.send(ruff.edited("a.py", "import sys\n", "import os\nimport re\nimport sys\n") | {"agent_id": "sub"})
+    ruff.send(
+        ruff.payload("Stop") | {"background_tasks": [{"id": "sub", "type": "subagent", "status": "running"}]}
+    )
+    assert ruff.read("a.py") == "import os\nimport re\n\nx = 2\n"
+    ruff.send(ruff.edited("a.py", "x = 2", "x = os") | {"agent_id": "sub"})
+    ruff.send(ruff.payload("SubagentStop") | {"agent_id": "sub"})
+    assert ruff.read("a.py") == "import os\n\nx = os\n"
+
+
+@pytest.mark.parametrize("own_fixes", [False, True])
+def test_what_the_user_saves_during_a_shell_call_gets_layout_at_most(ruff, own_fixes):
+    if own_fixes:
+        ruff.settings(["ruff check --fix {file_path}", "ruff format {file_path}"])
+    else:
+        ruff.edit("a.py", "x = 1", "x = 3")
+    ruff.pre("Bash", command="pytest a.py")
+    ruff.put("a.py", "import  os\n\n" + ruff.read("a.py"))
+    ruff.send(ruff.payload("PostToolUse", "Bash", command="pytest a.py"))
+    ruff.stop()
+    assert ruff.read("a.py").startswith("import os\n")
+
+
+@pytest.mark.parametrize(
+    "command", ["cat > a.py <<'EOF'\nimport os\nx = 2\nEOF", "printf 'import os\\nx = 2\\n' > a.py"]
+)
+def test_lines_that_a_shell_command_spells_out_are_the_agents(ruff, command):
+    ruff.shell(command)
+    assert ruff.read("a.py") == WITH_IMPORT
+    ruff.stop()
+    assert ruff.read("a.py") == "x = 2\n"
+
+
+@pytest.mark.parametrize("original", [True, False], ids=["after-the-write", "while-permission-is-asked"])
+def test_what_the_user_saves_around_a_file_tools_call_is_not_the_agents(ruff, original):
+    ruff.pre("Edit", file_path=str(ruff.root / "a.py"), old_string="x = 1", new_string="x = f'a'")
+    payload = ruff.edited("a.py", "x = 1", "x = f'a'", original)
+    ruff.put("a.py", "import os\n\n" + ruff.read("a.py"))
+    ruff.send(payload)
+    ruff.stop()
+    assert ruff.read("a.py") == 'import os\n\nx = "a"\n'
+
+
+SAVES = "grep -q mine a.py || echo mine=1 >> a.py"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"run": "sh slow.sh {file_path}", "scope": "edited"},
+        {"run": "sh slow.sh {file_path}; kill -9 $$", "scope": "edited"},
+        {"run": "black --verbose {file_path}", "scope": "edited"},
+        "timeout 60 black {file_path}",
+    ],
+)
+def test_a_command_that_works_in_place_cannot_overwrite_a_save(either, rule):
+    saves = f"(cd '{either.root}'; {SAVES})"
+    either.put("slow.sh", f'text=$(sed "s/x=/x = /" "$1"); {saves}; echo "$text" > "$1"')
+    either.put(
+        ".venv/bin/black", f'#!/bin/sh\nfor last; do :; done; exec sh "{either.root}/slow.sh" "$last"', True
+    )
+    either.settings(rule)
+    either.write("a.py", "x=1\n")
+    assert either.read("a.py") in ("x=1\nmine=1\n", "x = 1\nmine=1\n")
