@@ -85,9 +85,7 @@ def _file_of(rule: Rule, found: Project) -> str:
 def _call(step: Step, call: Call, path: Path) -> None:
     env, text = hook.new_effects(os.environ).tool_env(), files.read(path) or b""
     reason = commands.why_not(step, call, path, text, env)
-    if reason or _declines(
-        ready := launch.prepare(call, path, step.project.place_of(path), env, step.beside)
-    ):
+    if reason or _declines(ready := launch.prepare(call, path, step.place, env, step.beside)):
         terminal.say(
             Styled(f"    {call.tool.name} is skipped: ", WARN),
             reason or "its own config leaves this file out",
@@ -112,7 +110,5 @@ def _declines(ready: Launch) -> bool:
     tool, command = ready.call.tool, ready.call.command
     if not (command and command.skipped and tool.runs_project_code):
         return False
-    return (
-        routes.run(ready, Form.ALL, tool.sample.messy.encode(), time.monotonic() + 20, launch.run_cold).case
-        is Case.SKIPPED
-    )
+    sample = tool.sample.messy.encode()
+    return routes.run(ready, time.monotonic() + 20, launch.run_cold, Form.ALL, sample).case is Case.SKIPPED

@@ -47,6 +47,10 @@ class Rule(NamedTuple):
         return self.fields.get("when") == "edit"
 
     @property
+    def too_slow(self) -> str:
+        return f'timed out after {self.timeout:g} ms. Raise its "timeout" if it needs longer'
+
+    @property
     def edited_only(self) -> bool:
         return self.fields.get("scope") == "edited"
 

@@ -1,11 +1,14 @@
 """Who wrote which lines of a file. Git's version is no guide, as the user may have uncommitted work."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from blade_hooks.engine.effects import Effects
+from blade_hooks.engine.plan import Route, Step
+from blade_hooks.engine.runner import Run
 from blade_hooks.engine.session import Session, Snapshots, Unfinished, Unformatted
-from blade_hooks.model import WRITE, Action, Event, FileEdit
+from blade_hooks.model import BASH, WRITE, Action, Event, FileEdit
+from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
 from blade_hooks.shell import writes
 from blade_hooks.system import files, git, limits
@@ -24,28 +27,19 @@ def _call(event: Event, action: Action) -> object:
     return event.subagent, event.tool, sorted(action.values.items())
 
 
-def remember(session: Session, event: Event, action: Action, path: Path) -> None:
-    """Before a file tool: keep the file's text. An edit to a missing file is a move, and is reversed later."""
-    if (text := files.peek(path)) is not None or action.tool == WRITE:
-        session.put(_call(event, action), Snapshots({str(path): (None, text or b"")}))
-
-
-def watch(
-    session: Session, event: Event, action: Action, named: Mapping[Path, Path], wanted: Callable[[Path], bool]
-) -> None:
-    """Before a shell command: keep the state of the files that it names."""
-    watched, room = {}, limits.FILE
-    for path, source in named.items():
-        if not os.path.isdir(path) and wanted(path):
-            text = files.peek(source) or b""
-            if (room := room - len(text)) >= 0:
-                watched[str(path)] = files.stamp(path), text
-    if watched:
-        session.put(_call(event, action), Snapshots(watched))
+def snapshot(session: Session, event: Event, action: Action, sources: Mapping[Path, Path]) -> None:
+    """Before a call: keep each file that it may write, or the file that it will be copied from."""
+    kept, room = {}, limits.FILE
+    for path, source in sources.items():
+        text = files.peek(source) or b""
+        if (room := room - len(text)) >= 0:
+            kept[str(path)] = files.stamp(path), text
+    if kept:
+        session.put(_call(event, action), Snapshots(kept))
 
 
 def written_by_shell(session: Session, event: Event, action: Action) -> Iterator[Action]:
-    """After it: a Write for each of them that changed. The user may have saved one meanwhile."""
+    """A Write for each file that a shell command named and that changed, perhaps by the user's save."""
     command, snapshots = action.values["command"], session.get(Snapshots, _call(event, action))
     for name, (stamp, before) in snapshots.files.items() if snapshots else ():
         if files.stamp(name) != stamp and (text := files.peek(name)) not in (None, before):
@@ -97,14 +91,40 @@ def _reversed(action: Action, now: bytes) -> bytes:
     return text
 
 
-def without_author(record: Unfinished, now: bytes, env: Mapping[str, str]) -> bytes:
+def _without_author(record: Unfinished, now: bytes, env: Mapping[str, str]) -> bytes:
     """`now` without the lines that are still the author's. In a text that git has brought since, none is."""
     if diff.plain(now) != diff.plain(record.left) and git.holds(Path(record.path), now, env):
         return now
     return lines.undo(record.baseline, record.left, now)
 
 
+def keep_track(
+    due: Sequence[Step], runs: Sequence[Run], edit: FileEdit, left: bytes, lost: bool, effects: Effects
+) -> None:
+    """Note what is still to be done to the file: at the next edit, and when its author has finished."""
+    session, event = effects.session, due[0].event
+    key, tools = (
+        (event.subagent, edit.path),
+        {due[0].action.tool: WRITE if event.actions[0].tool == BASH else event.tool},
+    )
+    if lost or any(one.result.case is Case.SYNTAX_ERROR for one in runs):
+        session.put(key, Unformatted(edit.before, left))
+    else:
+        session.drop(Unformatted, key)
+    waiting = [one.step for one in runs if one.result.waiting or (lost and one.step.rule.edited_only)]
+    waiting += [step for step in due if step.holds_fixes and any(call.fixes for call in step.calls)]
+    rules = {step.rule.identity for step in waiting}
+    if any(one.step.route is Route.IN_PLACE and one.result.text != one.given for one in runs):
+        left = edit.text  # what changed while a command had the real file may be the user's save
+    baseline = left if edit.baseline is None else edit.baseline
+    if earlier := session.get(Unfinished, key):
+        baseline = _without_author(earlier, baseline, effects.env)
+        tools, rules = earlier.tools | tools, rules | set(earlier.rules)
+    if earlier or rules or any(step.rule.at_end for step in due):
+        session.put(key, Unfinished(event.subagent, str(edit.path), baseline, left, tools, list(rules)))
+
+
 def at_end(record: Unfinished, env: Mapping[str, str], path: Path, now: bytes) -> FileEdit:
     """All of an author's work on a file, as one edit."""
-    before = without_author(record, now, env)
+    before = _without_author(record, now, env)
     return FileEdit(path, now, before, None if before == now else before, finished=True)

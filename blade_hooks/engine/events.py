@@ -1,15 +1,16 @@
 """What each kind of event does."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from blade_hooks import debug
 from blade_hooks.config import project, trust
 from blade_hooks.config.project import Project
-from blade_hooks.engine import actions, authors, plan, replies, session, warmup
+from blade_hooks.engine import actions, authors, plan, replies, runner, session, warmup
 from blade_hooks.engine.effects import Effects
-from blade_hooks.engine.replies import Message, To
+from blade_hooks.engine.replies import Message
 from blade_hooks.engine.session import Unfinished
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, FileEdit, Phase, Reply
 from blade_hooks.shell import writes
@@ -22,17 +23,19 @@ def handle(event: Event, effects: Effects) -> Reply:
         return Reply()
     effects.journal.trace(f"{event.host}: {event.phase} {event.tool[:200]}{' (failed)' * event.failed}")
     messages = (
-        replies.problem(event, effects, event.cwd, None, actions.SERVER_DIED) if effects.after_crash else []
+        replies.problem(event, event.cwd, None, runner.SERVER_DIED, effects) if effects.after_crash else []
     )
     if event.phase is Phase.START:
         around, told = _projects(event, None, effects)
         effects.warm_up(warmup.for_project(around[0], effects))
         messages += told
     elif event.phase is Phase.STOP:
-        messages += _finish(event, effects, partial(_has_ended, event))
+        messages += _finish(
+            event, filter(partial(_has_ended, event), effects.session.all(Unfinished)), effects
+        )
         session.prune()
     for action in event.actions:
-        if not any(message.to is To.AGENT for message in messages):  # a denial spares the rest
+        if not replies.denial(messages):  # a denial spares the rest
             messages += (_before if event.phase is Phase.PRE else _after)(event, action, effects)
     return replies.reply(messages, event, effects.session)
 
@@ -45,9 +48,8 @@ def _projects(event: Event, file: Path | None, effects: Effects) -> tuple[list[P
         effects.journal.topics |= debug.topics(one.debug)
         effects.journal.trace(one.summary, "config")
         trust.update(one.outdated)
-        messages += [
-            m for fault in one.problems for m in replies.problem(event, effects, one.root, file, fault)
-        ]
+        for fault in one.problems:
+            messages += replies.problem(event, one.root, file, fault, effects)
     return around, messages
 
 
@@ -58,32 +60,37 @@ def _whole(path: Path, text: bytes) -> FileEdit:
 
 def _before(event: Event, action: Action, effects: Effects) -> list[Message]:
     around, messages = _projects(event, action.path, effects)
-    steps = plan.decide(around, Phase.PRE, event.tool, action, event.cwd, event.raw)
-    messages += actions.run(event, action, steps, _whole, effects)
-    if any(message.to is To.AGENT for message in messages) or all(one.off for one in around):
+    messages += actions.run(plan.decide(around, Phase.PRE, event, action, event.tool), _whole, effects)
+    if replies.denial(messages) or all(one.off for one in around):
         return messages
     if action.tool == BASH and "command" in action.values:
         command = writes.read(action.values["command"], event.cwd)
-
-        def is_staged(record: Unfinished) -> bool:
-            return record.subagent == event.subagent and any(
-                paths.inside(Path(record.path), paths.real(one)) for one in command.stages
-            )
-
-        def has_rules(path: Path) -> bool:
-            """The path is only a word from a command, and may be a secret: nothing here logs or traces it."""
-            root = project.roots(event.cwd, path, event.origin)[0]
-            owner = next((one for one in around if one.root == root), None) or project.load(root, effects.env)
-            return bool(plan.due_after(owner, path, WRITE))
-
-        messages += _finish(event, effects, is_staged) if command.stages else []
-        authors.watch(effects.session, event, action, command.named, has_rules)
+        if staged := [paths.real(one) for one in command.stages]:
+            mine = (one for one in effects.session.all(Unfinished) if one.subagent == event.subagent)
+            due = [one for one in mine if any(paths.inside(Path(one.path), top) for top in staged)]
+            messages += _finish(event, due, effects)
+        watched = {
+            path: source for path, source in command.named.items() if _has_rules(event, path, around, effects)
+        }
+        authors.snapshot(effects.session, event, action, watched)
     elif action.tool in (WRITE, EDIT, READ) and action.path:
         path, reads = paths.real(action.path), action.tool == READ
         effects.warm_up(warmup.for_file(around[0], path, effects, reads))
-        if not reads and plan.due_after(around[0], path, action.tool):
-            authors.remember(effects.session, event, action, path)
+        # An edit of a missing file moves another there, whose earlier text is found by reversing the edit.
+        if (
+            not reads
+            and (action.tool == WRITE or path.is_file())
+            and plan.due_after(around[0], path, action.tool)
+        ):
+            authors.snapshot(effects.session, event, action, {path: path})
     return messages
+
+
+def _has_rules(event: Event, path: Path, loaded: list[Project], effects: Effects) -> bool:
+    """The path is only a word from a command, and may be a secret: nothing here logs or traces it."""
+    root = project.roots(event.cwd, path, event.origin)[0]
+    owner = next((one for one in loaded if one.root == root), None) or project.load(root, effects.env)
+    return not os.path.isdir(path) and bool(plan.due_after(owner, path, WRITE))
 
 
 def _after(event: Event, action: Action, effects: Effects) -> Iterator[Message]:
@@ -94,13 +101,13 @@ def _after(event: Event, action: Action, effects: Effects) -> Iterator[Message]:
         due.append((action, event.tool))
     for one, own_name in due:
         around, messages = _projects(event, one.path, effects)
-        steps = plan.decide(around, Phase.POST, own_name, one, event.cwd, event.raw)
+        steps = plan.decide(around, Phase.POST, event, one, own_name)
         if not steps:
             effects.journal.trace(f"no {Phase.POST} rule for {one.tool[:200]}")
         edit_of: actions.EditOf = partial(authors.after_call, effects.session, event, one)
         if event.by_hand:
             steps, edit_of = plan.finishing(steps, None), _whole
-        yield from messages + actions.run(event, one, steps, edit_of, effects)
+        yield from messages + actions.run(steps, edit_of, effects)
     authors.forget(effects.session, event, action)
 
 
@@ -110,17 +117,15 @@ def _has_ended(event: Event, record: Unfinished) -> bool:
     return over or record.subagent == event.subagent
 
 
-def _finish(event: Event, effects: Effects, is_due: Callable[[Unfinished], bool]) -> Iterator[Message]:
+def _finish(event: Event, records: Iterable[Unfinished], effects: Effects) -> Iterator[Message]:
     """Do the work that has waited for an author to finish."""
-    for record in filter(is_due, effects.session.all(Unfinished)):
+    for record in records:
         if (path := Path(record.path)).is_file():
             around, messages = _projects(event, path, effects)
             steps = []
             for tool, own_name in record.tools.items():
                 action = Action(tool, {"file_path": record.path})
-                steps += plan.decide(around[:1], Phase.POST, own_name, action, event.cwd, event.raw)
+                steps += plan.decide(around[:1], Phase.POST, event, action, own_name)
             edit_of = partial(authors.at_end, record, effects.env)
-            yield from messages + actions.run(
-                event, action, plan.finishing(steps, record.rules), edit_of, effects
-            )
+            yield from messages + actions.run(plan.finishing(steps, record.rules), edit_of, effects)
         effects.session.drop(Unfinished, (record.subagent, path))

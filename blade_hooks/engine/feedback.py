@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from blade_hooks.model import FileEdit
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.scope import diff, lines
 from blade_hooks.system import text
@@ -10,8 +11,9 @@ DIFF_LINES, DIFF_CHARACTERS = 60, 4000
 MOST_FINDINGS = 10
 
 
-def change(name: str, old: bytes, new: bytes, verb: str) -> str:
-    pieces = diff.between(diff.plain(old), diff.plain(new))
+def change(name: str, edit: FileEdit, new: bytes) -> str:
+    verb = "fixed" if edit.finished else "reformatted"
+    pieces = diff.between(diff.plain(edit.text), diff.plain(new))
     if not pieces:
         return f"blade-hooks changed only the line ends of {name}."
     size = sum(1 + len(piece.old) + len(piece.new) for piece in pieces)
@@ -26,12 +28,10 @@ def change(name: str, old: bytes, new: bytes, verb: str) -> str:
     return f"blade-hooks {verb} {name}. Quote the new text in later edits:\n{shown}"
 
 
-def findings(
-    name: str, results: Sequence[RuleResult], before: bytes, final: bytes, fixes_follow: bool
-) -> list[str]:
+def findings(name: str, edit: FileEdit, final: bytes, results: Sequence[RuleResult]) -> list[str]:
     """Syntax errors, and the findings on the agent's lines, numbered as the file now stands."""
     found = [(one, result) for result in results for one in result.findings]
-    spans = lines.edited(before, final) if before and found else None
+    spans = lines.edited(edit.before, final) if edit.before and found else None
     shifts = {seen: diff.compare(seen, final) for seen in {one.text for one, _ in found}}
     rows: dict[object, str] = {}  # one syntax error is enough: the others follow from it
     for finding, result in found:
@@ -39,9 +39,8 @@ def findings(
         if fatal or spans is None or lines.touches(line, line + 1, spans):
             label = "syntax error" if fatal else finding.code
             said = text.one_line(finding.message.partition("\n")[0][:200])
-            later = "; it can fix this when you finish" * bool(
-                finding.fix and result.waiting and fixes_follow
-            )
+            waits = finding.fix and result.waiting and edit.baseline is not None and not edit.finished
+            later = "; it can fix this when you finish" if waits else ""
             said = f"{name}:{line + 1}: {label and label + ': '}{said} ({finding.tool}{later})"
             rows.setdefault(None if fatal else (line, label), said)
     listed = list(rows.values())

@@ -4,11 +4,10 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import Phase
-from blade_hooks.system import text
+from blade_hooks.system import paths, text
 from blade_hooks.tools import locate
 
 _HARMLESS = re.compile(
@@ -16,18 +15,21 @@ _HARMLESS = re.compile(
 )
 
 
-def environment(step: Step, path: Path | None, callers: Mapping[str, str]) -> dict[str, str]:
+def environment(step: Step, callers: Mapping[str, str]) -> dict[str, str]:
     env = {**callers, "npm_config_yes": "false"}  # or npx would download what is missing
-    if step.rule.phase is Phase.POST and (place := step.project.place_of(path)).trusted:
-        own = locate.bin_folders(path.parent if path else place.root, place.root)
+    root = step.project.root
+    if step.rule.phase is Phase.POST and step.project.trusted:
+        own = locate.bin_folders(
+            step.path.parent if step.path and paths.inside(step.path, root) else root, root
+        )
         env["PATH"] = ":".join([env.get("PATH", os.defpath), *filter(os.path.isdir, own)])
     return env
 
 
 def stdin(step: Step, values: Mapping[str, str]) -> bytes:
-    given = step.payload["tool_input"] if isinstance(step.payload.get("tool_input"), dict) else {}
+    given = step.event.raw["tool_input"] if isinstance(step.event.raw.get("tool_input"), dict) else {}
     tool_input = given | {name: value for name, value in values.items() if name != "cwd"}
-    line = json.dumps({**step.payload, **values, "tool_input": tool_input}, ensure_ascii=False)
+    line = json.dumps({**step.event.raw, **values, "tool_input": tool_input}, ensure_ascii=False)
     # `read` without -r drops backslashes, and some `echo`s act on them. \u0022 stays valid JSON.
     for short, real in zip('\\"bfnrt', '\\"\b\f\n\r\t', strict=True):  # the backslash first
         line = line.replace(f"\\{short}", f"\\u{ord(real):04x}")
@@ -37,6 +39,6 @@ def stdin(step: Step, values: Mapping[str, str]) -> bytes:
 def secrets(step: Step, env: Mapping[str, str]) -> list[str]:
     """All that the agent sent and the environment holds, but for the names that the log gives anyway."""
     public = {step.values.get("file_path"), step.values["cwd"]}
-    nested = (value for value in step.payload.values() if isinstance(value, dict | list))
+    nested = (value for value in step.event.raw.values() if isinstance(value, dict | list))
     sent = [value for value in text.strings(step.values, *nested) if value not in public]
     return [*sent, *(value for name, value in env.items() if not _HARMLESS.fullmatch(name))]

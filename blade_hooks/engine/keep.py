@@ -1,6 +1,7 @@
-"""How much of a command's work the file keeps: layout on the agent's lines now, and fixes whole at the end."""
+"""How much of a command's work the file keeps: layout on the agent's lines, and fixes whole at the end."""
 
 from collections.abc import Callable
+from functools import partial
 
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import FileEdit
@@ -11,7 +12,8 @@ from blade_hooks.tools import protected
 from blade_hooks.tools.launch import Form
 from blade_hooks.tools.presets import Command
 
-Run = Callable[[bytes], RuleResult]  # what a command makes of a text
+OnText = Callable[[bytes], RuleResult]  # what a command makes of a text
+RunForm = Callable[[Form, bytes], RuleResult]
 
 
 def may_fix(step: Step, edit: FileEdit, fix_command: bool) -> bool:
@@ -26,24 +28,22 @@ def form_for(step: Step, edit: FileEdit, command: Command) -> Form:
     return Form.CHECK if command.layout is None else Form.LAYOUT
 
 
-def of_known_tool(
-    step: Step, edit: FileEdit, command: Command, run: Callable[[Form, bytes], RuleResult]
-) -> RuleResult:
+def of_known_tool(step: Step, edit: FileEdit, command: Command, run: RunForm) -> RuleResult:
     form = form_for(step, edit, command)
     made = run(form, edit.text)
     if form is Form.ALL:
-        check = (lambda text: run(Form.CHECK, text)) if "edits" in command.report else None
-        return of(step, edit, made, lambda text: run(form, text), command.kind == "fix", check)
+        check = partial(run, Form.CHECK) if "edits" in command.report else None
+        return of(step, edit, made, partial(run, form), command.kind == "fix", check)
     if made.case is Case.DONE:
         findings = tuple(one for one in made.findings if one.code not in command.deferred)
         status = made.exit.status * any(not one.fix for one in findings)  # so that `&&` goes on
         made = made._replace(findings=findings, exit=made.exit if status else process.Result(0))
     held = edit._replace(baseline=None)  # whatever its layout form does beyond layout waits too
-    return of(step, held, made, lambda text: run(form, text), False)._replace(waiting=True)
+    return of(step, held, made, partial(run, form), False)._replace(waiting=True)
 
 
 def of(
-    step: Step, edit: FileEdit, made: RuleResult, run: Run, fix_command: bool, check: Run | None = None
+    step: Step, edit: FileEdit, made: RuleResult, run: OnText, fix_command: bool, check: OnText | None = None
 ) -> RuleResult:
     """`made` is run(edit.text). `check` gives a text's findings with their fixes, if the tool can."""
     broken, suffix = made.case is Case.SYNTAX_ERROR, edit.path.suffix.lower()
@@ -53,13 +53,16 @@ def of(
         return RuleResult(Case.SKIPPED, edit.text, "the file is a template in another language")
     if broken:
         return made
-    if may_fix(step, edit, fix_command) and (
+    is_fix = may_fix(step, edit, fix_command) and (
         fix_command or not meaning.is_layout(suffix, edit.text, made.text)
-    ):
-        if fixed := _fixed(step, edit, made, run, check):
-            return fixed
-        pending = run(baseline := edit.baseline or b"").text
-        if meaning.word_changes(edit.text, made.text) - meaning.word_changes(baseline, pending):
+    )
+    if is_fix:
+        baseline = edit.baseline if step.rule.edited_only else None
+        if not baseline or (pending := _usable(run(baseline), baseline)) == baseline:
+            return made  # the file had nothing to fix before, so every fix follows from the author's work
+        if check and (some := fixes.of_new_findings(baseline, edit.text, check)).case is Case.DONE:
+            return some
+        if meaning.word_changes(edit.text, made.text) - meaning.word_changes(baseline, pending or baseline):
             made = made._replace(note="its fixes were not made, as it would also change older lines")
     if fix_command:
         return made._replace(text=edit.text, waiting=True)
@@ -75,12 +78,3 @@ def _usable(result: RuleResult, given: bytes) -> bytes | None:
     """A command that fails has still done its work if it changed the text, as linters do."""
     worked = result.case is Case.DONE or (result.case is Case.FAILED and result.text != given)
     return result.text if worked else None
-
-
-def _fixed(step: Step, edit: FileEdit, made: RuleResult, run: Run, check: Run | None) -> RuleResult | None:
-    """With all the fixes if the file had none pending, else with those of the new findings, else None."""
-    baseline = edit.baseline or b""
-    if not step.rule.edited_only or not baseline.strip() or _usable(run(baseline), baseline) == baseline:
-        return made
-    some = check and fixes.of_new_findings(baseline, edit.text, check)
-    return some if some and some.case is Case.DONE else None

@@ -4,14 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from blade_hooks.config.layers import USER, Rule
 from blade_hooks.config.project import Project
-from blade_hooks.model import EDIT, READ, WRITE, Action, Phase, file_in
+from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, file_in
 from blade_hooks.system import paths, patterns
 from blade_hooks.tools import calls, ignore
 from blade_hooks.tools.calls import FILE, Call
+from blade_hooks.tools.locate import Place
 
 UNAPPROVED = "it is not approved. Review it with: blade-hooks trust"
 _TEXTS = {WRITE: ("content",), EDIT: ("old_string", "new_string"), READ: ()}
@@ -31,8 +32,9 @@ class Step(NamedTuple):
     rule: Rule
     root: Path  # of the project that the rule comes from
     project: Project  # the file's own
+    event: Event
+    action: Action
     values: Mapping[str, str]  # the placeholders
-    payload: Mapping[str, Any]
     skip: str = ""  # why it does not run
     notable: bool = False  # the skip belongs in the log, and not only in the trace
     calls: tuple[Call, ...] = ()  # the known tools in it
@@ -42,21 +44,24 @@ class Step(NamedTuple):
     after_fixes: bool = False  # it runs only to lay out what earlier steps have changed
 
     @property
+    def path(self) -> Path | None:
+        return file_in(self.values)
+
+    @property
+    def place(self) -> Place:
+        return self.project.place_of(self.path)
+
+    @property
     def only_known_tools(self) -> bool:
         return len(self.rule.template.chain) == sum(bool(call.command) for call in self.calls) > 0
 
 
 def decide(
-    projects: Sequence[Project],
-    phase: Phase,
-    own_name: str,
-    action: Action,
-    cwd: Path,
-    payload: Mapping[str, Any],
+    projects: Sequence[Project], phase: Phase, event: Event, action: Action, own_name: str
 ) -> list[Step]:
-    """A step for each rule whose key matches, in order. The first project is the file's; others only guard."""
+    """A step for each rule whose key matches, in order. Projects after the file's own only guard."""
     project, keys = projects[0], ("*", action.tool.lower(), own_name.lower())
-    values = {**action.values, "cwd": str(cwd)}
+    values = {**action.values, "cwd": str(event.cwd)}
     if "file_path" in values and phase is Phase.POST:  # work on a link's target, so that the link survives
         values["file_path"] = os.path.realpath(values["file_path"])
     held = [(one, guard) for one in projects for guard in one.guards] if phase is Phase.PRE else []
@@ -73,7 +78,7 @@ def decide(
                 steps[object()] = steps[same]
             continue
         guarded = owner is not project or rule.identity in in_force
-        steps[same] = _decide(Step(rule, owner.root, project, values, payload), owner, action, guarded)
+        steps[same] = _decide(Step(rule, owner.root, project, event, action, values), owner, guarded)
     due = [step for step in steps.values() if not step.skip]
     beside, late = tuple(c for step in due for c in step.calls), [s.rule.run for s in due if s.rule.at_end]
 
@@ -83,8 +88,8 @@ def decide(
     return [step._replace(beside=beside, holds_fixes=holds(step.rule)) for step in steps.values()]
 
 
-def _decide(step: Step, project: Project, action: Action, guarded: bool) -> Step:
-    rule, root, path = step.rule, step.root, file_in(step.values)
+def _decide(step: Step, project: Project, guarded: bool) -> Step:
+    rule, root, path = step.rule, step.root, step.path
     if not guarded and rule.identity in project.unapproved and not project.switched_off:
         return step._replace(skip=UNAPPROVED, notable=True)
     if not guarded and project.off:
@@ -99,7 +104,7 @@ def _decide(step: Step, project: Project, action: Action, guarded: bool) -> Step
             return step._replace(skip='its "exclude" matches')
     if lacking := sorted(rule.template.needs - step.values.keys()):
         return step._replace(skip=f"this event has no {{{lacking[0]}}}", notable=True)
-    rewrites = rule.phase is Phase.POST and (action.tool in (WRITE, EDIT) or bool(rule.template.calls))
+    rewrites = rule.phase is Phase.POST and (step.action.tool in (WRITE, EDIT) or bool(rule.template.calls))
     if path and rewrites and rule.layer != USER and not paths.inside(path, root):
         return step._replace(skip="the file is outside the project", notable=True)
     if rule.at_end and not path:
@@ -109,7 +114,7 @@ def _decide(step: Step, project: Project, action: Action, guarded: bool) -> Step
     if path and only_tools and not any(ignore.takes(call.tool, path, root) for call in found):
         return step._replace(calls=found, skip=f"not a file type for {' or '.join(calls.names(found))}")
     step = step._replace(calls=found)
-    # Known tools beside commands that only read, as in `if [[ … ]]; then black {file_path}; fi`, need no copy.
+    # Known tools beside commands that only read, as in `if [[ … ]]; then tool FILE; fi`, need no copy.
     harmless = sum(bool(call.command) for call in found) == rule.template.writers
     if step.only_known_tools or (rule.edited_only and harmless):
         return step._replace(route=Route.TEXT)
@@ -117,9 +122,9 @@ def _decide(step: Step, project: Project, action: Action, guarded: bool) -> Step
 
 
 def finishing(steps: Sequence[Step], waiting: Sequence[str] | None) -> list[Step]:
-    """Of a file's steps, those to run once its author has finished. `waiting` names the rules that held a fix.
+    """Of a file's steps, those to run once its author has finished. One with a `stop` twin runs only as that.
 
-    None stands for a run by hand, in which every rule runs. A rule that also has a `stop` form runs only so.
+    `waiting` names the rules that held a fix back. None stands for a run by hand, in which every rule runs.
     """
     late = [step.rule.run for step in steps if step.rule.at_end and not step.skip]
     first: dict[object, Step] = {}
@@ -138,7 +143,7 @@ def finishing(steps: Sequence[Step], waiting: Sequence[str] | None) -> list[Step
 def foreseen(projects: Sequence[Project], phase: Phase, tool: str, path: Path) -> list[Step]:
     """The steps for a call on the file, whatever its text."""
     action = Action(tool, {"file_path": str(path), **dict.fromkeys(_TEXTS[tool], "")})
-    return decide(projects, phase, tool, action, projects[0].root, {})
+    return decide(projects, phase, Event("", phase, projects[0].root), action, tool)
 
 
 def due_after(project: Project, path: Path, *tools: str) -> list[Step]:

@@ -58,8 +58,7 @@ class Told(NamedTuple):
 class Unheard(NamedTuple):
     """What could not be said when it came up."""
 
-    for_model: list[str]
-    for_user: list[str]
+    lines: list[str]
 
 
 _Record = TypeVar("_Record", bound=tuple[Any, ...])

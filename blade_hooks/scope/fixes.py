@@ -49,7 +49,7 @@ def _kind(finding: Finding) -> tuple[str, str]:
 
 
 def _applied(fixes: Sequence[Sequence[Replacement]], text: bytes) -> bytes:
-    """A fix that touches an earlier one is left for the next pass. Two may share an edit, such as an import."""
+    """A fix that touches an earlier one waits for the next pass. Two may share a part, such as an import."""
     taken: set[Replacement] = set()
     for fix in fixes:
         if not any(a <= end and start <= b for start, end, _ in set(fix) - taken for a, b, _ in taken):

@@ -38,9 +38,8 @@ def narrow(
             continue  # indentation may carry meaning here, and our parser is too old for this file
         tried.add(candidate)
         # Where no parser has settled it, the part must at least format to the same bytes as the whole.
-        if (same and not reworded) or (
-            (same or (same is None and not reworded)) and format(candidate) == whole
-        ):
+        plausible = not reworded if same is None else same
+        if plausible and ((same and not reworded) or format(candidate) == whole):
             return Kept(candidate, held)
     return Kept(None, held)
 
@@ -57,7 +56,7 @@ def _candidates(agent: bytes, whole: bytes, spans: list[Span]) -> Iterator[tuple
     for levels in (0, 1, 2):
         reach = _widened(a, spans, levels)
         reached = [change for change in found if _reached(change, reach, a, b)]
-        for kept in (reached, [change for change in reached if change.same_essence]):
+        for kept in (reached, _only_layout(reached, a, b)):
             for own_way in ([span for span in reach if margins.differ_around(span)], reach):
                 pieces = []
                 for change in kept:
@@ -66,6 +65,12 @@ def _candidates(agent: bytes, whole: bytes, spans: list[Span]) -> Iterator[tuple
                         old, new = a[hunk.a1 : hunk.a2], b[hunk.b1 : hunk.b2]
                         pieces.append(diff.Piece(hunk, old, margins.kept(change, old, new) if level else new))
                 yield diff.apply(sorted(pieces), a), own_way == reach
+
+
+def _only_layout(found: Sequence[Change], a: Sequence[bytes], b: Sequence[bytes]) -> list[Change]:
+    """Without the changes to what the text says, and without the blank lines that came with them."""
+    others = sorted((hunk.a1, hunk.a2) for one in found if not one.same_essence for hunk in one.hunks)
+    return [one for one in found if one.same_essence and not _reached(one, others, a, b)]
 
 
 def _within(hunk: Hunk, spans: Sequence[Span]) -> bool:

@@ -47,7 +47,7 @@ class Margins:
         return False
 
     def kept(self, change: Change, old: Sequence[bytes], new: Sequence[bytes]) -> list[bytes]:
-        """The new lines of one of the change's hunks, at the margin and with the bullet that the agent used."""
+        """The new lines of one of the change's hunks, with the margin and the bullet that the agent used."""
         if not (firsts := self._firsts(change)):
             return list(new)
         ours, theirs = map(margin, firsts)

@@ -13,6 +13,7 @@ import sys
 HEARTBEAT = 0.25  # seconds between a working server's signs of life
 _SILENCE = 3.0  # after which it counts as wedged
 CRASHED = "the server died while it had the event"
+_LAST_RESORT = "blade-hooks: %s in the hook. Run: blade-hooks doctor\n"
 _KEPT = (b"HOME", b"PATH", b"PYTHONUSERBASE")
 _LARGEST = 64 * 1024 * 1024 + 1  # a byte past limits.PAYLOAD, so that the refusal is the engine's
 
@@ -26,7 +27,7 @@ def main(base: str, home: str, args: list[str]) -> None:
             size += len(chunk)
         _answer(base, home, args, b"".join(chunks))
     except Exception as error:
-        say("", f"blade-hooks: {type(error).__name__} in the hook. Run: blade-hooks doctor\n")
+        say("", _LAST_RESORT % type(error).__name__)
     finally:
         posix._exit(0)
 
@@ -47,7 +48,7 @@ def wanted() -> bool:
 
 
 def address(base: str) -> str:
-    """A server's children get its mounts, umask, limits and priority, so only callers with the same share it."""
+    """A server's children get its mounts, umask, limits and priority, so its callers must share them."""
     posix.umask(mask := posix.umask(0o077))
     try:
         namespace = posix.stat("/proc/self/ns/mnt").st_ino
@@ -127,7 +128,7 @@ def _python(home: str, call: str) -> list[str]:
     """The command that calls a function in hook.py. If that cannot be loaded, it says so and exits with 0."""
     program = f"""import sys; {home!a} in sys.path or sys.path.insert(0, {home!a})
 try: from blade_hooks import hook; hook.{call}
-except Exception as error: print(f"blade-hooks: {{type(error).__name__}} in the hook. Run: blade-hooks doctor", file=sys.stderr)"""
+except Exception as error: sys.stderr.write({_LAST_RESORT!a} % type(error).__name__)"""
     return [sys.executable, "-EP", "-X", "utf8", "-c", program]
 
 

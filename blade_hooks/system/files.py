@@ -83,12 +83,15 @@ class Overtaken(Exception):
 
 def replace(path: Path, expected: bytes, data: bytes) -> None:
     """Put `data` in the file if it still holds `expected`, or else raise Overtaken."""
+    if data == expected:
+        return
     try:
         if os.stat(path).st_nlink > 1 or not all(os.access(one, os.W_OK) for one in (path, path.parent)):
             with open(path, "r+b", buffering=0) as file:
                 if file.read(len(expected) + 1) != expected:
                     raise Overtaken
-                return _overwrite(file, expected, data)
+                _overwrite(file, expected, data)
+                return
         with _sibling(path, data, 0o600) as other, _watching(path, expected) as is_still_at:
             if not is_still_at(path):
                 raise Overtaken
@@ -131,7 +134,7 @@ def _watching(path: Path, expected: bytes) -> Iterator[Callable[[Path], bool]]:
 
 
 def _overwrite(file: IO[bytes], old: bytes, new: bytes) -> None:
-    """For files that a rename would split or cannot replace. If we are killed, only blank lines are left over."""
+    """For a file that a rename cannot replace. With the padding, a kill leaves only extra blank lines."""
     try:
         if os.pwrite(file.fileno(), new.ljust(len(old), b"\n"), 0) < len(new):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

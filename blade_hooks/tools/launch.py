@@ -87,6 +87,8 @@ def prepare(
     tool, root, env = call.tool, place.root, {**env, **call.tool.env}
     folder, top = path.parent if path else root, git.top(root) or root
     name = text.one_line(paths.shown(path, root)) if path else "this call"
+    if not path and "" in call.args:  # many tools take that for the whole folder
+        raise Unavailable(f"{tool.name} would get an empty word. Name the file as {{file_path}}.")
     config, own = toolconfig.find(tool.configs, folder, top) or (None, {})
     chosen = any(word.partition("=")[0] in ("-c", "--config") for word in call.args)
     program = _program(call, folder, place, env, name, configured=bool(config) or chosen)

@@ -15,11 +15,11 @@ _BAD_FLAG = re.compile(
     r"(?i)(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument)|flag provided but not"
     r"|is not expected in this context"
 )
+RunJob = Callable[[Job], process.Result]
+_GARBLED = process.Result(1, b"the file is not UTF-8, which the tool would garble")
 
 
-def run(
-    launch: Launch, form: Form, text: bytes, deadline: float, run_job: Callable[[Job], process.Result]
-) -> RuleResult:
+def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: bytes) -> RuleResult:
     if launch.on_stdin(form):
         result = _on_stdin(launch, form, text, deadline, run_job)
         if result.case is not Case.BROKEN or not _BAD_FLAG.search(result.exit.output[:2000]):
@@ -28,9 +28,7 @@ def run(
     return _on_copy(launch, text, deadline) if form is Form.ALL else RuleResult(Case.DONE, text)
 
 
-def _on_stdin(
-    launch: Launch, form: Form, text: bytes, deadline: float, run_job: Callable[[Job], process.Result]
-) -> RuleResult:
+def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job: RunJob) -> RuleResult:
     tool, command = launch.call.tool, launch.command
     given, bom, crlf = text, b"", False
     if tool.plain_text:
@@ -67,7 +65,5 @@ def _on_copy(launch: Launch, text: bytes, deadline: float) -> RuleResult:
 def _checked(result: RuleResult, text: bytes) -> RuleResult:
     """The result, with the text that was given unless the tool's own can be used."""
     if result.case is Case.DONE and b"\xef\xbf\xbd" in result.text and not output.is_utf8(text):
-        return RuleResult(
-            Case.BROKEN, text, exit=process.Result(1, b"the file is not UTF-8, which the tool would garble")
-        )
+        return RuleResult(Case.BROKEN, text, exit=_GARBLED)
     return result if result.case is Case.DONE else result._replace(text=text)

@@ -56,7 +56,7 @@ def fault(path: Path) -> str:
 
 
 def lookup(table: Any, dotted: str) -> Any:
-    """The value at a dotted key, where - and _ are alike and a number indexes a list. None if it is absent."""
+    """The value at a dotted key, where - and _ are alike and a number indexes a list; or None."""
     for key in dotted.split(".") if dotted else ():
         table = {str(index): one for index, one in enumerate(table)} if isinstance(table, list) else table
         if not isinstance(table, Mapping):
