@@ -1,4 +1,4 @@
-"""The agents: each one's payloads, replies and settings file. Nothing past here knows which one called."""
+"""The payloads, replies and settings file of each agent. No other package knows which agent called."""
 
 from blade_hooks.hosts.blade import Blade
 from blade_hooks.hosts.claude import Claude
@@ -22,7 +22,7 @@ AGENT_VARIABLES = tuple(prefix for host in HOSTS.values() for prefix in host.var
 
 
 def identify(payload: Json, named: str | None) -> Host:
-    """Who sent this. Several agents run Claude Code's hooks too, so that name alone settles nothing."""
+    """The agent that sent the payload. Others run Claude Code's hooks too, so that name is checked."""
     if named in HOSTS and named != "claude":
         return HOSTS[named]
     return next((host for host in HOSTS.values() if host.recognises(payload)), HOSTS["claude"])

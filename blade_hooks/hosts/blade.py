@@ -25,6 +25,8 @@ class Blade(OptIn):
     origin_variable = "BLADE_PROJECT_DIR"
     expands_home = tells_user = False
     holds_rules = True
+    # Blade crashes if a hook exits without reading its input, as ours would where we are not installed.
+    last_step = "cat >/dev/null; exit 0"
 
     def recognises(self, payload: Json) -> bool:
         return "hook_execution_id" in payload and "project_dir" in payload
@@ -43,7 +45,7 @@ class Blade(OptIn):
         changes = dig(metadata, "changes")
         for change in changes if isinstance(changes, list) else ():
             if hint(change, "path") == action.values.get("file_path"):
-                # A moved file is reported as added, though most of its text is old.
+                # Blade reports a moved file as added, so only a Write shows that the file is new.
                 unknown = "" if action.tool == WRITE else None
                 return action._replace(before=hint(change, "oldContent") or unknown)
         return action._replace(before=hint(metadata, "oldContent"))
@@ -54,17 +56,12 @@ class Blade(OptIn):
         is_late = sent is not None and sent < time.time() * 1000 - 1500
         return super().inform(event, message + READ_AGAIN if is_late else message)
 
-    @property
-    def command(self) -> str:
-        """Blade crashes if a hook ends before taking its input, as ours would where we are absent."""
-        return super().command.removesuffix("exit 0") + "cat >/dev/null; exit 0"
-
     def layers(self, root: Path | None) -> list[Path]:
         shared = super().settings_file(root)
         return [shared.with_name("settings.local.json"), shared, *self.layers(None)] if root else [shared]
 
     def settings_file(self, root: Path | None) -> Path:
-        """Blade uses only the strongest `hooks` key, so we join that one: a new one would hide it."""
+        """Blade uses only the strongest file with a `hooks` key. We join it, so as to hide no hooks."""
         for path in self.layers(root):
             try:
                 settings = jsonfile.load(path)
@@ -92,7 +89,7 @@ class Blade(OptIn):
     def removed(self, settings: Json) -> Json:
         rest = super().removed(settings)
         if rest != settings and isinstance(rest.get("hooks"), dict):
-            # Without this key, Blade has a model review every edit.
+            # If PostToolUse is missing, Blade's default for it has a model review every edit.
             return rest | {"hooks": {Phase.POST.value: []} | rest["hooks"]}
         return rest
 
@@ -101,6 +98,6 @@ class Blade(OptIn):
 
 
 def _decode(data: str) -> str:
-    """As Node decodes base64: either alphabet, and whatever does not fit is dropped."""
+    """Decode base64 as Node does: it accepts both alphabets and drops any other character."""
     data = re.sub(r"[^A-Za-z0-9+/]", "", data.partition("=")[0].replace("-", "+").replace("_", "/"))
     return binascii.a2b_base64((data[:-1] if len(data) % 4 == 1 else data) + "==").decode(errors="replace")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from blade_hooks.hosts.dialect import NOTEBOOK, TOOLS
+from blade_hooks.hosts.dialect import NOTEBOOK, SUBAGENT_END, TOOLS
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, Action
@@ -12,6 +12,7 @@ class Claude(Host):
     name, title, programs = "claude", "Claude Code", ("claude",)
     variables: tuple[str, ...] = ("ANTHROPIC_", "CLAUDE")
     file, home_variable = ".claude/settings.json", "CLAUDE_CONFIG_DIR"
+    ends: tuple[str, ...] = (SUBAGENT_END,)
     tools = TOOLS | {"MultiEdit": EDIT, "NotebookEdit": NOTEBOOK, "Monitor": BASH}
     origin_variable = "CLAUDE_PROJECT_DIR"
 

@@ -1,10 +1,10 @@
-"""Codex. A patch sent through its shell tool is delivered again as `apply_patch`, with the right cwd."""
+"""Codex. It reports a patch that was sent through its shell tool a second time, as `apply_patch`."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks.hosts.dialect import EVENTS, PATCH, Keys
+from blade_hooks.hosts.dialect import EVENTS, PATCH, SESSION_END, SUBAGENT_END, Keys
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH
@@ -16,18 +16,22 @@ class Codex(Host):
     steps = "Start Codex in the project, trust the folder, and trust the hooks under /hooks."
     file, home_variable = ".codex/hooks.json", "CODEX_HOME"
     switch = ("features.hooks", False)
-    events = EVENTS
+    events, ends = EVENTS, (SUBAGENT_END, SESSION_END)
     tools: Mapping[str, str] = {"apply_patch": PATCH, BASH: BASH}
     keys = Keys(patch="command")
 
     def layers(self, root: Path | None) -> list[Path]:
         return [path.with_name("config.toml") for path in super().layers(root)]
 
+    def handler(self, event: str) -> Json:
+        """Codex allows 3 s at the end of a session, and warns at every start if a hook asks for more."""
+        return super().handler(event) | ({"timeout": 3} if event == SESSION_END else {})
+
     def recognises(self, payload: Json) -> bool:
         return isinstance(payload.get("turn_id"), str) or payload.get("tool_name") == "apply_patch"
 
     def failed(self, payload: Json) -> bool:
-        # A remote workspace's paths are not ours, so nothing here was written.
+        # A call in a remote workspace wrote nothing on this machine, so it counts as failed.
         if payload.get("tool_target_is_remote") is True:
             return True
         status = re.match(r"Exit code: [^0]", hint(payload, "tool_response") or "")

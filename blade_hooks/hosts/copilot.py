@@ -13,8 +13,8 @@ from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase
 from blade_hooks.tools import toolconfig
 
-# Its own payloads name no event. Each has a key that gives it away, tried in this order.
-_TELLS = {
+# Copilot's own payloads do not name their event, so the first of these keys that is present decides.
+_EVENT_BY_KEY = {
     "toolResult": "postToolUse",
     "stopReason": "agentStop",
     "source": "sessionStart",
@@ -36,32 +36,38 @@ class Copilot(Host):
     keys = keys._replace(searched=("path", "paths"))
     origin_variable = "COPILOT_PROJECT_DIR"
     tells_user = False
+    notice = """'{"additionalContext": "Tell the user: %s"}'"""
 
     def recognises(self, payload: Json) -> bool:
         if "hook_event_name" not in payload:
             return "sessionId" in payload or "toolName" in payload
-        # Unlike Claude Code, it stamps what it sends, has no call ids, and keeps its own argument names.
+        # Through Claude Code's hooks it still sends a timestamp, no call id and its own argument names.
         foreign = "tool_use_id" in payload or dig(payload, "tool_input", "file_path")
         plain = "stop_reason" in payload or "transcript_path" not in payload
         return "timestamp" in payload and plain and not foreign
 
     def translate(self, payload: Json) -> Json:
+        # A subagent has a session id of its own and ends with the same event as the main agent.
+        parent = payload.get("parentAgentId") or payload.get("parent_agent_id")
         common: Json = {
-            "session_id": payload.get("sessionId") or payload.get("session_id"),
+            "session_id": parent or payload.get("sessionId") or payload.get("session_id"),
+            "agent_id": parent and (payload.get("agentId") or payload.get("agent_id")),
             "tool_name": payload.get("toolName") or payload.get("tool_name"),
             "tool_input": _arguments(payload.get("toolArgs", payload.get("tool_input"))),
-            "tool_use_id": str(milliseconds(payload) or ""),  # all deliveries of an event carry one time
+            # Both deliveries of one event carry the same time, so that serves as the call's id.
+            "tool_use_id": str(milliseconds(payload) or ""),
         }
         if name := hint(payload, "hook_event_name"):
             name = "agentStop" if name == Phase.STOP else name[0].lower() + name[1:]
         elif "error" in payload and "toolResult" not in payload:
             name = "postToolUseFailure" if "toolName" in payload else "errorOccurred"
         else:
-            name = next((name for key, name in _TELLS.items() if key in payload), None)
+            name = next((name for key, name in _EVENT_BY_KEY.items() if key in payload), None)
         return common | {"hook_event_name": name or ("other" if "sessionId" in payload else None)}
 
     def actions(self, kind: str, arguments: Json, cwd: Path, home: str | None) -> list[Action]:
-        is_patch = kind == EDIT and self.keys.path not in arguments  # Claude Code's hooks hear of it as Edit
+        """Through Claude Code's hooks, a patch arrives as an Edit that has no path."""
+        is_patch = kind == EDIT and self.keys.path not in arguments
         return super().actions(PATCH if is_patch and "input" in arguments else kind, arguments, cwd, home)
 
     def failed(self, payload: Json) -> bool:
@@ -85,10 +91,10 @@ class Copilot(Host):
         return []
 
     def registered(self, root: Path | None) -> bool:
-        """A switch holds only for the file that it stands in."""
+        """In Copilot, `disableAllHooks` switches off only the hooks in the same file."""
         return super().registered(root) and not toolconfig.value(self.settings_file(root), self.switch[0])
 
-    def entry(self) -> Json:
+    def entry(self, event: str) -> Json:
         return {"type": "command", "bash": self.command, "timeoutSec": self.timeout}
 
 

@@ -15,11 +15,13 @@ class Cursor(Host):
     file = ".cursor/hooks.json"
     needs: Mapping[str, int] = {"version": 1}
     events = CAMEL_EVENTS | {"stop": Phase.STOP}
-    # An edit arrives as a Write of the whole file.
+    ends = ("subagentStop",)
+    # Cursor reports an edit as a Write of the whole file.
     tools = TOOLS | {"Shell": BASH, "Delete": DELETE}
     keys = Keys(searched=("path", "file_path"), directory=("cwd", "working_directory"))
     origin_variable = "CURSOR_PROJECT_DIR"
     tells_user = False
+    notice = "'%s' >&2"  # No reply is known to be valid for all its events, and an invalid one may block.
 
     def recognises(self, payload: Json) -> bool:
         return "cursor_version" in payload
@@ -27,8 +29,15 @@ class Cursor(Host):
     def translate(self, payload: Json) -> Json:
         # The user's own hooks start in ~/.cursor, and only some events carry a cwd.
         roots = payload.get("workspace_roots")
+        # A subagent's tool events have a conversation id of their own and do not name the parent, so it
+        # counts as a session. Its end arrives in the parent's conversation, and may not name the child.
+        name, session = payload.get("hook_event_name"), payload.get("conversation_id")
+        if name in self.ends:
+            session = payload.get("child_conversation_id")
+            name = name if session else "other"
         return {
-            "session_id": payload.get("conversation_id"),
+            "hook_event_name": name,
+            "session_id": session,
             "cwd": payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else None),
         }
 
@@ -38,5 +47,5 @@ class Cursor(Host):
     def inform(self, event: Event, message: str) -> Json:
         return {"additional_context": message}
 
-    def entry(self) -> Json:
+    def entry(self, event: str) -> Json:
         return {"command": self.command, "timeout": self.timeout}

@@ -11,9 +11,9 @@ from blade_hooks.hosts.fields import Json, absolute, hint, malformed, required, 
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase, Reply
 from blade_hooks.system.text import strings
 
-# Kinds of tool that become Write, Edit and Read.
+# A call of one of these kinds of tool is turned into Write, Edit or Read actions.
 PATCH, NOTEBOOK, DELETE, SEARCH = "patch", "notebook", "delete", "search"
-FAILURE = "PostToolUseFailure"
+FAILURE, SUBAGENT_END, SESSION_END = "PostToolUseFailure", "SubagentStop", "SessionEnd"
 READ_AGAIN = "\nRead a file that was rewritten before you edit it again."
 EVENTS = {phase.value: phase for phase in Phase}
 CAMEL_EVENTS = {
@@ -23,6 +23,7 @@ CAMEL_EVENTS = {
     "postToolUseFailure": Phase.POST,
 }
 TOOLS = {WRITE: WRITE, EDIT: EDIT, READ: READ, BASH: BASH, "Grep": SEARCH}
+_ENDED = ("completed", "failed", "cancelled", "killed")
 
 
 class Keys(NamedTuple):
@@ -40,31 +41,38 @@ class Keys(NamedTuple):
 class Dialect:
     name: str
     events: Mapping[str, Phase] = EVENTS | {FAILURE: Phase.POST}
+    # Events that tell when subagents end. They are kept apart because release 0.1 did not register them.
+    ends: tuple[str, ...] = ()
     tools: Mapping[str, str] = TOOLS
     keys = Keys()
-    origin_variable = ""
+    origin_variable = ""  # the variable that names the folder in which the agent was started
     expands_home = True  # whether its file tools read `~` as HOME
     tells_user = True  # whether it shows a hook's message to the user
-
-    rereads = False  # it refuses to edit a file that changed since it last read or wrote it
+    rereads = False  # whether it refuses to edit a file that changed since it last read or wrote it
 
     def recognises(self, payload: Json) -> bool:
         """Whether only this agent would send such a payload."""
         return False
 
     def translate(self, payload: Json) -> Json:
-        """The payload under the common key names."""
+        """The fields that this agent names differently, under Claude Code's names."""
         return payload
 
     def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
         payload = payload | self.translate(payload)
-        phase = self.events.get(name := required(payload, "hook_event_name"))
-        if phase is None:
+        name, subagent = required(payload, "hook_event_name"), hint(payload, "agent_id") or ""
+        phase = Phase.STOP if name in self.ends else self.events.get(name)
+        # The end of a subagent that is not named must not be taken for the end of the main agent.
+        if phase is None or (name == SUBAGENT_END and not subagent):
             return None
         cwd = absolute(text(payload, "cwd") or "", cwd)
         origin = absolute(env[self.origin_variable], cwd) if env.get(self.origin_variable) else None
         event = Event(self.name, phase, cwd, text(payload, "session_id") or "", origin=origin, raw=payload)
-        event = event._replace(user_hears=self.tells_user or phase is Phase.POST)
+        # What we answer to a subagent's event may never be shown to the user.
+        user_hears = not subagent and (self.tells_user or phase is Phase.POST)
+        event = event._replace(subagent=subagent, user_hears=user_hears)
+        if phase is Phase.STOP and not subagent and (name == SESSION_END or _all_idle(payload)):
+            return event._replace(busy=frozenset())
         if phase in (Phase.START, Phase.STOP):
             return event
         tool, arguments = required(payload, "tool_name"), payload.get("tool_input")
@@ -87,7 +95,7 @@ class Dialect:
             return [Action(BASH, _values(arguments, command="command"))]
         if kind == PATCH:
             return patch.actions(text(arguments, keys.patch) or "", cwd)
-        if kind == SEARCH:  # it shows a file's lines, so a search in one file reads it
+        if kind == SEARCH:  # A search shows a file's lines, so a search in one file is a Read of it.
             named = (absolute(name, cwd, home) for name in strings(*map(arguments.get, keys.searched)))
             return [Action(READ, {"file_path": str(path)}) for path in named if os.path.isfile(path)]
         if kind == NOTEBOOK:
@@ -106,7 +114,7 @@ class Dialect:
         return [patch.edit(path, [(text(one, keys.old) or "", text(one, keys.new) or "") for one in edits])]
 
     def failed(self, payload: Json) -> bool:
-        """For agents that send their ordinary post event after a failed call too."""
+        """Whether the call failed, for an agent that has no separate event for that."""
         return False
 
     def refine(self, action: Action, payload: Json) -> Action:
@@ -114,6 +122,7 @@ class Dialect:
         return action
 
     def sample(self, path: Path, content: str, cwd: Path) -> Json:
+        """The payload that this agent sends after it has written a file."""
         return {
             "hook_event_name": next(name for name, phase in self.events.items() if phase is Phase.POST),
             "cwd": str(cwd),
@@ -128,7 +137,7 @@ class Dialect:
         answer: Json = {}
         if event.phase is Phase.PRE and outcome.denial:
             answer = self.deny(outcome.denial)
-        # Only after a tool: at the end of a turn, text for the model would send it back to work.
+        # The model is told only after a tool call. At the end of a turn, that would send it back to work.
         elif event.phase is Phase.POST and outcome.for_model:
             answer = self.inform(event, outcome.for_model + READ_AGAIN * self.rereads)
         if outcome.for_user:
@@ -142,6 +151,18 @@ class Dialect:
     def inform(self, event: Event, message: str) -> Json:
         name = event.raw.get("hook_event_name", event.phase.value)
         return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": message}}
+
+
+def _all_idle(payload: Json) -> bool:
+    """Whether the agent says that no subagent is at work.
+
+    The ids in its list cannot serve as `Event.busy`, because the list leaves out the subagents that a
+    listed subagent or workflow has started. Qwen Code also lists the tasks that have ended.
+    """
+    tasks = payload.get("background_tasks")
+    return isinstance(tasks, list) and all(
+        hint(task, "type") in ("shell", "monitor") or hint(task, "status") in _ENDED for task in tasks
+    )
 
 
 def _values(arguments: Json, **keys: str) -> dict[str, str]:

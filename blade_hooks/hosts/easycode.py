@@ -15,21 +15,21 @@ class EasyCode(Gemini):
     variables = ("DEEPV_", "EASYCODE_")
     steps = "A project's hooks hide your own for the same event in Easy Code. If you have some, use --user."
     file, user_file = ".easycode/settings.json", ".easycode-user/settings.json"
-    # AfterAgent follows each of the model's responses, so it comes in the middle of a turn too.
+    # Its AfterAgent follows every response of the model, so that event does not mark the end of a turn.
     events = EVENTS | {"SessionEnd": Phase.STOP}
     output_key, home_stand_in = "content", ""
     tools = TOOLS | {"multiedit": EDIT, "patch": PATCH, "delete_file": DELETE}
     keys = Keys(patch="patchText", directory=("directory",))
 
     def recognises(self, payload: Json) -> bool:
-        return False  # it cannot be told from Gemini CLI, and runs only its own hooks
+        return False  # Its payloads look like Gemini CLI's, so only --host identifies it.
 
     @property
     def folders(self) -> tuple[str, ...]:
         return ".easycode", ".easycode-user"
 
     def failed(self, payload: Json) -> bool:
-        """Its file tools report a failure only in words."""
+        """Its file tools report a failure only in the text of their result."""
         said = hint(payload, "tool_response", "content") or ""
         writes = self.tools.get(payload["tool_name"]) in (WRITE, EDIT)
         return (writes and said.startswith(_FAILURES)) or super().failed(payload)
@@ -39,7 +39,7 @@ class EasyCode(Gemini):
             arguments = {"file_path": arguments["absolute_path"]}
         if kind != EDIT or not isinstance(edits := arguments.get("edits"), list):
             return super().actions(kind, arguments, cwd, home)
-        by_file: dict[str | None, list[Json]] = {}  # each part of a multi-edit may name a file of its own
+        by_file: dict[str | None, list[Json]] = {}  # Each part of a multi-edit may name its own file.
         for edit in edits:
             by_file.setdefault(hint(edit, "file_path") or hint(arguments, "file_path"), []).append(edit)
         calls = [{"file_path": name, "edits": parts} for name, parts in by_file.items()]

@@ -1,4 +1,4 @@
-"""Typed reads of a payload. A message names the field, never its value, as it ends up in the log."""
+"""Typed reads of a payload. Errors end up in the log, so they name a field and never its value."""
 
 import contextlib
 import os
@@ -11,7 +11,8 @@ from blade_hooks.errors import Problem
 
 Json = dict[str, Any]
 
-# JSON can carry half a character, which agents write to disk as U+FFFD. The gap is Python's for raw bytes.
+# JSON can carry half of a surrogate pair, which agents write to disk as U+FFFD. The range that is left
+# out, U+DC80 to U+DCFF, is the one in which Python keeps bytes that are not UTF-8.
 _UNENCODABLE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
@@ -33,17 +34,18 @@ def required(source: Mapping[str, Any], key: str) -> str:
 
 
 def dig(source: Any, *keys: str) -> Any:
-    """A nested value that we can do without: None if any step is missing."""
+    """The value that the keys lead to, or None if any of them is missing."""
     for key in keys:
         source = source.get(key) if isinstance(source, dict) else None
     return source
 
 
 def hint(source: Any, *keys: str) -> str | None:
+    """The text that the keys lead to, or None if there is none. Unlike `text`, this never raises."""
     if not isinstance(value := dig(source, *keys), str):
         return None
     try:
-        value.encode(errors="surrogateescape")  # far quicker than the search
+        value.encode(errors="surrogateescape")  # This is far quicker than the regular expression.
     except UnicodeEncodeError:
         return _UNENCODABLE.sub("\ufffd", value)
     return value

@@ -32,13 +32,13 @@ class GeminiFamily(Host):
         return self.tools.get(payload["tool_name"]) == BASH and bool(_EXITED.search(footer))
 
     def inform(self, event: Event, message: str) -> Json:
-        if "<" in message or ">" in message:  # the agent escapes them, and the model would quote that
+        if "<" in message or ">" in message:  # The agent escapes these, which would mislead the model.
             message += "\nThe entities lt and gt above are plain angle brackets in the file."
         return super().inform(event, message)
 
     def refine(self, action: Action, payload: Json) -> Action:
         result = dig(payload, "tool_response", "returnDisplay")
-        # The tool corrects a path that names no file, so only its result says which one it wrote.
+        # The tool may correct a wrong path, so only its result says which file it wrote.
         if action.path and (name := hint(result, "filePath")) and os.path.isabs(name):
             action = action._replace(values={**action.values, "file_path": str(absolute(name, Path("/")))})
         return action._replace(before=hint(result, "originalContent"))
@@ -69,7 +69,10 @@ class Gemini(GeminiFamily):
         return super().settings_file(root or (Path(home) if home else None))
 
     def switched_off(self, root: Path) -> Path | None:
+        """Gemini CLI can also switch off a single hook, which it names by its command."""
+        previous = type(self)(previous=True)
+        in_force = previous if any(map(previous.is_written, (root, None))) else self
         for path in self.layers(root):
-            if self.command in strings(toolconfig.value(path, "hooksConfig.disabled")):
+            if in_force.command in strings(toolconfig.value(path, "hooksConfig.disabled")):
                 return path
         return super().switched_off(root)

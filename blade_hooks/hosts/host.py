@@ -1,4 +1,4 @@
-"""An agent: its dialect, and how we get into and out of its settings."""
+"""How we register with an agent, check that registration, and remove it."""
 
 import contextlib
 import os
@@ -20,19 +20,23 @@ class Host(Dialect):
     title: str
     steps = ""  # what the agent itself asks of the user before it runs our hook
     programs: tuple[str, ...]
-    file: str  # its settings, below the project
-    user_file = ""  # below HOME, where that differs
-    home_variable = ""  # moves the folder of the user's settings
-    table: tuple[str, ...] = ("hooks",)  # the way to the events in the settings
+    file: str  # its settings file, relative to the project
+    user_file = ""  # its settings file relative to HOME, if that differs from `file`
+    home_variable = ""  # the variable that moves the folder of the user's settings
+    table: tuple[str, ...] = ("hooks",)  # the keys that lead to the table of events in its settings
     needs: Mapping[str, Any] = {}  # top-level settings that the file must have beside the hooks
     timeout = AGENT_TIMEOUT_SECONDS
-    variables: tuple[str, ...] = ()  # prefixes of those that it sets, or reads its keys from
+    variables: tuple[str, ...] = ()  # prefixes of the variables that it sets or reads API keys from
     switch = ("disableAllHooks", True)  # the setting, and its value, that stop all its hooks
-    holds_rules = False  # its settings may hold rules in our form, which init moves out
+    holds_rules = False  # whether its settings may hold rules in our format, which init moves out
+    last_step = "exit 0"  # how the registered command ends if nothing has answered
+    # The arguments of `echo` that get a line to the user, whichever event is being answered.
+    notice = """'{"systemMessage": "%s"}'"""
 
-    @property
-    def command(self) -> str:
-        return registration.command(self.name)
+    def __init__(self, previous: bool = False) -> None:
+        """With `previous`, this describes the registration that release 0.1 wrote, which still works."""
+        self.command = registration.command(self.name, None if previous else self.notice) + self.last_step
+        self.ends = () if previous else self.ends
 
     @property
     def folders(self) -> tuple[str, ...]:
@@ -49,12 +53,15 @@ class Host(Dialect):
         folder, *rest = Path(self.user_file or self.file).parts
         return Path(os.environ.get(self.home_variable) or paths.home() / folder, *rest)
 
-    def entry(self) -> Json:
-        """With no matcher, so that a rule can be keyed on any tool."""
-        return {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
+    def handler(self, event: str) -> Json:
+        return {"type": "command", "command": self.command, "timeout": self.timeout}
+
+    def entry(self, event: str) -> Json:
+        """The entry has no matcher, so that a rule can be keyed on any tool."""
+        return {"hooks": [self.handler(event)]}
 
     def added(self, settings: Json, path: Path) -> Json:
-        entries = {name: self.entry() for name in self.events}
+        entries = {name: self.entry(name) for name in (*self.events, *self.ends)}
         return {**self.needs, **registration.with_entries(settings, self.table, entries, path)}
 
     def removed(self, settings: Json) -> Json:
@@ -72,16 +79,25 @@ class Host(Dialect):
         return next((self.settings_file(level) for level in levels if self.registered(level)), None)
 
     def registered(self, root: Path | None) -> bool:
+        return self.is_written(root) or type(self)(previous=True).is_written(root)
+
+    def is_written(self, root: Path | None) -> bool:
+        """Whether the settings hold exactly the registration that this object describes."""
         with contextlib.suppress(Problem):
             return not self.register(root, dry_run=True)
         return False
 
+    def outdated(self, root: Path) -> bool:
+        """Whether the agent calls us through a registration that `init` would upgrade."""
+        path = self.serves(root)
+        return bool(path) and not self.is_written(root if path == self.settings_file(root) else None)
+
     def layers(self, root: Path | None) -> list[Path]:
-        """The files that may hold the switch, strongest first."""
+        """The files that may switch off the agent's hooks. An earlier one overrides a later one."""
         return [self.settings_file(root), self.settings_file(None)]
 
     def switched_off(self, root: Path) -> Path | None:
-        """The file that stops the agent's hooks in this project."""
+        """The file that switches off the agent's hooks in this project."""
         key, off = self.switch
         for path in self.layers(root):
             if (value := toolconfig.value(path, key)) is not None:
@@ -96,7 +112,7 @@ class Host(Dialect):
         if (rest := self.removed(settings)) == settings:
             return False
         jsonfile.save(path, rest)
-        if b"".join((files.read(path) or b"").split()) == b"{}":  # a comment keeps the file
+        if b"".join((files.read(path) or b"").split()) == b"{}":  # A file that has a comment stays.
             registration.discard(path, root or paths.home())
         return True
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import registration
-from blade_hooks.hosts.dialect import TOOLS, Keys
+from blade_hooks.hosts.dialect import SESSION_END, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Event
@@ -18,18 +18,21 @@ class Kimi(Host):
     name, title, programs = "kimi", "Kimi Code", ("kimi",)
     variables = ("KIMI_", "MOONSHOT_")
     file, home_variable = ".kimi-code/config.toml", "KIMI_CODE_HOME"
+    ends = (SESSION_END,)  # A subagent that finishes sends Stop, but one that is cancelled does not.
     tools = TOOLS | {"ReadMediaFile": READ}
     keys = Keys(path="path", directory=("cwd",))
     tells_user = False
+    notice = """'{"hookSpecificOutput": {"additionalContext": "Tell the user: %s"}}'"""
 
     def recognises(self, payload: Json) -> bool:
         return (hint(payload, "client_type") or "").startswith("kimi")
 
     def translate(self, payload: Json) -> Json:
-        return {"tool_use_id": payload.get("tool_call_id")}
+        agent = payload.get("agent_id")
+        return {"tool_use_id": payload.get("tool_call_id"), "agent_id": None if agent == "main" else agent}
 
     def inform(self, event: Event, message: str) -> Json:
-        """The only way to the model replaces the tool's output, so we need all of that, as text."""
+        """A hook reaches the model only by replacing the tool's output, so we must have all of it."""
         output = hint(event.raw, "tool_output") or ""
         is_cut = len(output.encode("utf-16-le", "surrogatepass")) >= 2 * _OUTPUT_LIMIT
         if is_cut or event.tool not in (WRITE, EDIT, BASH):
@@ -40,14 +43,15 @@ class Kimi(Host):
         return super().settings_file(None)
 
     def register(self, root: Path | None, dry_run: bool = False) -> bool:
-        wanted = [{"event": name, "command": self.command, "timeout": self.timeout} for name in self.events]
-        return self._hold(wanted, dry_run)
+        handler = {"command": self.command, "timeout": self.timeout}
+        wanted = [{"event": name, **handler} for name in (*self.events, *self.ends)]
+        return self._replace_ours(wanted, dry_run)
 
     def unregister(self, root: Path | None) -> bool:
-        return self._hold([], dry_run=False)
+        return self._replace_ours([], dry_run=False)
 
-    def _hold(self, wanted: list[Json], dry_run: bool) -> bool:
-        """Make `wanted` our entries among the `[[hooks]]`."""
+    def _replace_ours(self, wanted: list[Json], dry_run: bool) -> bool:
+        """Replace our entries among the `[[hooks]]` with `wanted`. Returns whether that changes them."""
         import tomlkit
 
         path = self.settings_file(None)
@@ -71,7 +75,7 @@ class Kimi(Host):
         if not document["hooks"]:
             del document["hooks"]
         text = tomlkit.dumps(document).rstrip("\n")
-        files.write(path, f"{text}\n".encode(), 0o600)  # Kimi keeps API keys in it
+        files.write(path, f"{text}\n".encode(), 0o600)  # Kimi keeps API keys in this file.
         if not text:
             registration.discard(path, paths.home())
         return True

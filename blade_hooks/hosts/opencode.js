@@ -4,9 +4,12 @@ import { spawn } from "node:child_process";
 const command = COMMAND;
 
 export const BladeHooks = async ({ client, directory }) => {
+  // A subagent is a child session, and only the event that creates it names its parent.
+  const parents = {};
   // Resolves to the hook's answer, or to nothing: no failure here may stop the agent.
   const ask = (input, output) =>
     new Promise((resolve) => {
+      const parent = parents[(input.event?.properties ?? input).sessionID];
       const options = { cwd: directory, stdio: ["pipe", "pipe", "ignore"], timeout: TIMEOUT };
       const child = spawn("/bin/sh", ["-c", command], options);
       let text = "";
@@ -14,7 +17,7 @@ export const BladeHooks = async ({ client, directory }) => {
       child.on("error", () => resolve(""));
       child.on("close", () => resolve(text));
       child.stdin.on("error", () => {});
-      child.stdin.end(JSON.stringify({ cwd: directory, input, output }));
+      child.stdin.end(JSON.stringify({ cwd: directory, input, output, parent }));
     })
       .then((text) => {
         const answer = JSON.parse(text);
@@ -34,7 +37,9 @@ export const BladeHooks = async ({ client, directory }) => {
       if (additionalContext && output) output.output = `${output.output ?? ""}\n\n${additionalContext}`;
     },
     event: async (input) => {
-      if (["session.created", "session.idle"].includes(input.event.type)) await ask(input);
+      const { type, properties } = input.event;
+      if (type === "session.created") parents[properties.sessionID] = properties.info?.parentID;
+      if (["session.created", "session.idle"].includes(type)) await ask(input);
     },
   };
 };

@@ -1,4 +1,4 @@
-"""OpenCode, which has plugins for hooks. Ours, opencode.js, passes on its arguments as they are."""
+"""OpenCode. It has plugins instead of hooks, so ours, opencode.js, sends us the arguments that it gets."""
 
 import json
 import os
@@ -34,14 +34,14 @@ class OpenCode(Host):
         return isinstance(payload.get("input"), dict) and "hook_event_name" not in payload
 
     def translate(self, payload: Json) -> Json:
-        call = payload.get("input")
+        call, parent = payload.get("input"), payload.get("parent")
+        session = dig(call, "sessionID") or dig(call, "event", "properties", "sessionID")
+        author = {"session_id": parent or session, "agent_id": parent and session}
         if event := dig(call, "event"):
-            session = dig(event, "properties", "sessionID")
-            return {"hook_event_name": dig(event, "type"), "session_id": session}
-        arguments = dig(call, "args")  # before the call they are among the outputs, for a plugin to change
-        return {
+            return author | {"hook_event_name": dig(event, "type")}
+        arguments = dig(call, "args")  # Before the call, the arguments are in "output" instead.
+        return author | {
             "hook_event_name": "tool.execute.before" if arguments is None else "tool.execute.after",
-            "session_id": dig(call, "sessionID"),
             "tool_name": dig(call, "tool"),
             "tool_use_id": dig(call, "callID"),
             "tool_input": dig(payload, "output", "args") if arguments is None else arguments,
@@ -76,10 +76,13 @@ class OpenCode(Host):
             files.write(path, wanted)
         return old != wanted
 
+    def registered(self, root: Path | None) -> bool:
+        """A plugin that an earlier release wrote still calls us."""
+        return (files.peek(self.settings_file(root), limits.SETTINGS) or b"").startswith(_MARK)
+
     def unregister(self, root: Path | None) -> bool:
-        path = self.settings_file(root)
-        if not (files.read(path, limits.SETTINGS) or b"").startswith(_MARK):
+        if not self.registered(root):
             return False
-        files.remove(path)
+        files.remove(path := self.settings_file(root))
         registration.discard(path, root or paths.home())
         return True

@@ -7,7 +7,6 @@ from pathlib import Path
 from blade_hooks.hosts.fields import absolute
 from blade_hooks.model import EDIT, WRITE, Action
 
-# In an update, a line that starts with a space is context, whatever follows.
 _HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to):(.*)")
 
 
@@ -42,6 +41,7 @@ def _sections(patch: str) -> list[tuple[str, str, list[str]]]:
     kind = ""
     for line in patch.replace("\r\n", "\n").split("\n"):
         in_update = kind in ("Update File", "Move to")
+        # Inside an update, a line that starts with a space is context, even if it looks like a header.
         marker = line.rstrip() if in_update and sections[-1][2] else line.strip()
         if header := _HEADER.fullmatch(marker):
             kind = header[1]

@@ -1,6 +1,6 @@
 """Qwen Code: Gemini CLI's tools, with Claude Code's events and replies."""
 
-from blade_hooks.hosts.dialect import NOTEBOOK, Keys
+from blade_hooks.hosts.dialect import NOTEBOOK, SUBAGENT_END, Keys
 from blade_hooks.hosts.fields import Json
 from blade_hooks.hosts.gemini import TOOLS, GeminiFamily
 from blade_hooks.model import BASH, EDIT
@@ -11,9 +11,10 @@ class Qwen(GeminiFamily):
     variables = ("DASHSCOPE_", "QWEN_")
     steps = "Trust the folder if Qwen Code asks."
     file, home_variable = ".qwen/settings.json", "QWEN_HOME"
+    ends = (SUBAGENT_END,)
     tools = TOOLS | {"edit": EDIT, "notebook_edit": NOTEBOOK, "monitor": BASH}
     keys = Keys(directory=("directory",))
-    tells_user = False  # after a tool, a hook's message goes only to its debug log
+    tells_user = False  # After a tool call, a hook's message goes only to its debug log.
     rereads = True
 
     def recognises(self, payload: Json) -> bool:

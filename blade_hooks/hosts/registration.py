@@ -9,18 +9,28 @@ from blade_hooks.hosts.fields import Json, dig, hint
 from blade_hooks.system import files, paths
 
 _LAUNCHER = f'"$HOME/{paths.LAUNCHER}"'
+_START = f"test -x {_LAUNCHER} && "  # Every release recognises its entries by this beginning.
+_DAMAGED = "blade-hooks: the launcher is an empty file, so no rule ran. Write it again: blade-hooks trust"
 
 
-def command(host: str) -> str:
-    """The same in sh, bash, zsh and fish. Never change it: Codex and Blade would ask for trust again."""
+def command(host: str, notice: str | None) -> str:
+    """The command that we register, up to its last step. With no notice, it is that of release 0.1.
+
+    It means the same in sh, bash, zsh and fish. After any change, Codex and Blade ask for trust again.
+    """
+    launch = f"{_LAUNCHER} --host {host} && exit 0"
+    from_path = f"command -v blade-hooks >/dev/null && blade-hooks hook --host {host}"
+    if notice is None:
+        return f"{_START}{launch}; {from_path}; "
+    # A shell runs an empty file as a script that succeeds, so the launcher's size has to be tested.
     return (
-        f"test -x {_LAUNCHER} && {_LAUNCHER} --host {host} && exit 0; "
-        f"command -v blade-hooks >/dev/null && blade-hooks hook --host {host}; exit 0"
+        f"{_START}test -s {_LAUNCHER} && {launch}; {from_path} && exit 0; "
+        f"test -e {_LAUNCHER} && test ! -s {_LAUNCHER} && echo {notice % _DAMAGED}; "
     )
 
 
 def is_ours(handler: Any) -> bool:
-    return (hint(handler, "command") or hint(handler, "bash") or "").startswith(f"test -x {_LAUNCHER} && ")
+    return (hint(handler, "command") or hint(handler, "bash") or "").startswith(_START)
 
 
 def with_entries(settings: Json, keys: tuple[str, ...], entries: Json, path: Path) -> Json:
@@ -35,8 +45,10 @@ def with_entries(settings: Json, keys: tuple[str, ...], entries: Json, path: Pat
         old, others = settings.get(event, []), table.get(event, [])
         if not isinstance(old, list):
             raise Problem(f'{path}: "{event}" is not a list of hooks. Make it one, or remove it.')
-        # A current entry keeps its place, as Codex ties its trust to the position.
-        table[event] = old if [item for item in old if item != entry] == others != old else [*others, entry]
+        # Our entry keeps its place, because Codex ties its trust in each hook to that hook's position.
+        in_place = [item if _others([item]) else entry for item in old]
+        fits = in_place.count(entry) == 1 and [item for item in in_place if item != entry] == others
+        table[event] = in_place if fits else [*others, entry]
     return table
 
 
@@ -67,7 +79,7 @@ def _others(entries: list[Any]) -> list[Any]:
 
 
 def discard(path: Path, top: Path) -> None:
-    """Remove a file that we emptied, and the folders below `top` that held only it. A link is the user's."""
+    """Remove an emptied file, unless it is a link, and the folders below `top` that held only it."""
     if not path.is_symlink():
         files.remove(path)
         with contextlib.suppress(OSError):

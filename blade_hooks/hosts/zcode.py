@@ -9,5 +9,6 @@ class ZCode(OptIn, Claude):
     variables = ("ZCODE_",)
     steps = "Run `zcode hooks trust review` and the grant command that it prints, then start a new session."
     file, user_file, home_variable = ".zcode/config.json", ".zcode/cli/config.json", ""
+    ends = ()  # Its subagents run no hooks.
     table = ("hooks", "events")
     tells_user, rereads = False, True

@@ -32,6 +32,72 @@ def test_session_start_and_turn_end(host):
     assert event(host, "stop")[1:4] == (Phase.STOP, Path("/project"), "s1")
 
 
+CHILD = {"sessionId": "a1", "agentId": "a1", "parentAgentId": "s1"}
+
+
+@pytest.mark.parametrize(
+    ("host", "mark", "end"),
+    [
+        *(
+            (host, {"agent_id": "a1"}, {"hook_event_name": "SubagentStop"})
+            for host in ("claude", "codex", "qwen")
+        ),
+        ("kimi", {"agent_id": "a1"}, {}),
+        ("copilot", CHILD, {}),
+    ],
+)
+def test_a_subagent_is_named_in_its_calls_and_at_its_end(host, mark, end):
+    events = event(host, "pre", **mark), event(host, "post", **mark), event(host, "stop", **mark, **end)
+    assert [(one.phase, one.session, one.subagent) for one in events] == [
+        (phase, "s1", "a1") for phase in (Phase.PRE, Phase.POST, Phase.STOP)
+    ]
+    assert not any(one.user_hears for one in events)
+
+
+def test_a_child_session_in_opencode_is_a_subagent_of_its_parent():
+    events = [event("opencode", stage, parent="s0") for stage in STAGES]
+    assert {(one.session, one.subagent) for one in events} == {("s0", "s1")}
+
+
+@every_host
+def test_the_main_agent_is_no_subagent(host):
+    mark = {"agent_id": "main"} if host == "kimi" else {}
+    assert {event(host, stage, **mark).subagent for stage in STAGES} == {""}
+
+
+def test_a_subagent_in_cursor_ends_as_the_session_that_it_worked_in():
+    ended = event("cursor", "stop", hook_event_name="subagentStop", child_conversation_id="a1")
+    assert (ended.phase, ended.session, ended.subagent) == (Phase.STOP, "a1", "")
+
+
+@pytest.mark.parametrize(("host", "name"), [("claude", "SubagentStop"), ("cursor", "subagentStop")])
+def test_the_end_of_an_unnamed_subagent_does_not_end_the_main_agent(host, name):
+    assert event(host, "stop", hook_event_name=name) is None
+
+
+@pytest.mark.parametrize(
+    ("tasks", "busy"),
+    [
+        (None, None),
+        ([], frozenset()),
+        ([{"id": "b1", "type": "shell", "status": "running"}], frozenset()),
+        ([{"id": "a1", "status": "completed"}], frozenset()),
+        ([{"id": "a1", "status": "completed"}, {"id": "a2", "status": "running"}], None),
+        ([{"id": "a1", "type": "subagent", "status": "running"}], None),
+        ([{"id": "w1", "type": "workflow", "status": "running"}], None),
+        (["unheard of"], None),
+    ],
+)
+def test_no_subagent_counts_as_ended_while_a_task_may_still_hold_one(tasks, busy):
+    assert event("claude", "stop", background_tasks=tasks).busy == busy
+
+
+@pytest.mark.parametrize("host", ["codex", "kimi"])
+def test_no_subagent_outlives_the_session(host):
+    ended = event(host, "stop", hook_event_name="SessionEnd")
+    assert (ended.phase, ended.busy, event(host, "stop").busy) == (Phase.STOP, frozenset(), None)
+
+
 @every_host
 def test_any_other_tool_keeps_its_name(host):
     assert event(host, "pre", "WebFetch", {"url": "x"}).actions == (Action("WebFetch", {}),)

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,10 @@ from blade_hooks.system import paths
 
 every_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
 json_hosts = pytest.mark.parametrize("name", sorted(HOSTS.keys() - {"kimi", "opencode"}))
+every_shell = pytest.mark.parametrize(
+    "shell", [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.which(name))]
+)
+PREVIOUS = json.loads((Path(__file__).parent / "registered-0.1.1.json").read_text())
 CLAUDE, BLADE, KIMI = HOSTS["claude"], HOSTS["blade"], HOSTS["kimi"]
 THEIRS = {"matcher": "Write", "hooks": [{"type": "command", "command": "their-hook"}]}
 
@@ -74,12 +79,12 @@ def test_an_agent_home_can_be_moved(name, variable, file, root, monkeypatch):
 @json_hosts
 def test_everything_else_in_the_file_is_kept(name, root):
     host = HOSTS[name]
-    table = {event: [THEIRS] for event in host.events}
+    table = {event: [THEIRS] for event in (*host.events, *host.ends)}
     inner = {"enabled": True, "events": table} if name == "zcode" else {"enabled": True, **table}
     text = "// mine\n" + json.dumps({"version": 1, "theme": "dark", "hooks": inner}, indent=4) + "\n"
     path = put(host.settings_file(root), text)
     assert host.register(root)
-    assert path.read_text().count("their-hook") == path.read_text().count("test -x") == len(host.events)
+    assert path.read_text().count("their-hook") == path.read_text().count("test -x") == len(table)
     assert host.unregister(root)
     assert path.read_text() == text
 
@@ -192,16 +197,87 @@ def test_an_agent_is_found_by_its_program_or_its_folder(root, home, monkeypatch)
     assert [name for name, host in HOSTS.items() if host.found(root)] == ["gemini", "codex", "opencode"]
 
 
-def test_the_command_never_changes():
-    assert HOSTS["codex"].command == (
-        'test -x "$HOME/.local/share/blade-hooks/hook" && "$HOME/.local/share/blade-hooks/hook" --host codex'
-        " && exit 0; command -v blade-hooks >/dev/null && blade-hooks hook --host codex; exit 0"
+def test_the_command_does_not_change_unnoticed():
+    """Every change makes the users of Codex and Blade trust the hooks again."""
+    assert HOSTS["codex"].command.replace('"$HOME/.local/share/blade-hooks/hook"', "HOOK") == (
+        "test -x HOOK && test -s HOOK && HOOK --host codex && exit 0; "
+        "command -v blade-hooks >/dev/null && blade-hooks hook --host codex && exit 0; "
+        """test -e HOOK && test ! -s HOOK && echo '{"systemMessage": "blade-hooks: the launcher is an """
+        """empty file, so no rule ran. Write it again: blade-hooks trust"}'; exit 0"""
     )
 
 
+def put_previous(name, folder):
+    """The file that release 0.1.1 wrote for this agent."""
+    return put(HOSTS[name].settings_file(folder), PREVIOUS[name])
+
+
+@every_host
+@pytest.mark.parametrize("for_user", [False, True])
+def test_the_previous_releases_registration_serves_until_it_is_upgraded(host, for_user, root):
+    level = None if for_user else root
+    assert not host.outdated(root)
+    host.register(level)
+    fresh = host.settings_file(level).read_text().split()
+    path = put_previous(host.name, level)
+    assert (host.serves(root), host.outdated(root)) == (path, True)
+    assert host.register(level)
+    assert (host.serves(root), host.outdated(root), path.read_text().split()) == (path, False, fresh)
+    put_previous(host.name, level)
+    assert (host.unregister(level), path.exists()) == (True, False)
+
+
+def test_an_upgrade_moves_no_hook_of_the_users(root):
+    path = put_previous("codex", root)
+    put(path, {"hooks": {event: [THEIRS, *ours, THEIRS] for event, ours in hooks(path).items()}})
+    HOSTS["codex"].register(root)
+    assert hooks(path)["Stop"] == [THEIRS, HOSTS["codex"].entry("Stop"), THEIRS]
+
+
+def test_geminis_switch_for_one_hook_holds_for_the_previous_command(root, home):
+    (entry,) = hooks(put_previous("gemini", root))["AfterTool"]
+    switch = put(
+        home / ".gemini/settings.json", {"hooksConfig": {"disabled": [entry["hooks"][0]["command"]]}}
+    )
+    assert HOSTS["gemini"].switched_off(root) == switch
+    HOSTS["gemini"].register(root)
+    assert HOSTS["gemini"].serves(root)
+
+
 @pytest.mark.parametrize(
-    "shell", [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.which(name))]
+    ("name", "added"),
+    [
+        *((name, {"SubagentStop"}) for name in ("claude", "qwen")),
+        ("codex", {"SubagentStop", "SessionEnd"}),
+        ("cursor", {"subagentStop"}),
+    ],
 )
+def test_the_events_that_end_a_subagent_are_registered(name, added, root):
+    before = hooks(path := put_previous(name, root))
+    HOSTS[name].register(root)
+    assert hooks(path).keys() - before.keys() == added
+
+
+@every_shell
+@every_host
+def test_an_empty_launcher_gives_way_to_path_or_else_gets_one_line(host, shell, home):
+    def run():
+        env = {"HOME": str(home), "PATH": str(home / "bin")}
+        return subprocess.run(
+            [shell, "-c", host.command], env=env, input=b"", capture_output=True, check=True
+        )
+
+    script(home / "bin/cat", "")
+    put(home / paths.LAUNCHER, "").chmod(0o755)
+    done = run()
+    (line,) = (done.stdout + done.stderr).splitlines()
+    assert b"Write it again: blade-hooks trust" in line
+    assert done.stdout == b"" if host.name == "cursor" else json.loads(done.stdout)
+    script(home / "bin/blade-hooks", 'echo "path $*"')
+    assert run().stdout.decode() == f"path hook --host {host.name}\n"
+
+
+@every_shell
 def test_the_command_tries_the_launcher_then_path_and_always_exits_0(shell, home):
     def run():
         env = {"HOME": str(home), "PATH": str(home / "bin")}
@@ -211,6 +287,9 @@ def test_the_command_tries_the_launcher_then_path_and_always_exits_0(shell, home
         return done.stdout
 
     assert run() == ""
+    script(home / paths.LAUNCHER, "exit 1")  # This is what an uninstalled package leaves behind.
+    assert run() == ""
+    (home / paths.LAUNCHER).unlink()
     script(home / "bin/blade-hooks", 'echo "path $*"; exit 2')
     assert run() == "path hook --host claude\n"
     script(home / paths.LAUNCHER, "exit 127")
@@ -249,7 +328,10 @@ def test_blade_registration_joins_the_layer_whose_hooks_are_in_force(layer, root
     path = root / ".blade/settings.local.json" if layer == "local" else home / ".blade/settings.json"
     put(path, {"hooks": theirs})
     assert BLADE.register(root)
-    assert (BLADE.settings_file(root), hooks(path)["PreToolUse"]) == (path, [THEIRS, BLADE.entry()])
+    assert (BLADE.settings_file(root), hooks(path)["PreToolUse"]) == (
+        path,
+        [THEIRS, BLADE.entry("PreToolUse")],
+    )
     assert not (root / ".blade/settings.json").exists()
     assert BLADE.unregister(root if layer == "local" else None)
     assert hooks(path) == theirs
@@ -278,7 +360,7 @@ def test_kimi_has_only_user_level_toml(text, root, home):
     ours = [
         hook["event"] for hook in tomllib.loads(path.read_text())["hooks"] if hook["command"] == KIMI.command
     ]
-    assert ours == ["SessionStart", "PreToolUse", "PostToolUse", "Stop", "PostToolUseFailure"]
+    assert ours == ["SessionStart", "PreToolUse", "PostToolUse", "Stop", "PostToolUseFailure", "SessionEnd"]
     assert KIMI.unregister(None)
     assert path.read_text() == text
 
