@@ -5,10 +5,10 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.agents.model import URL
+from tests.agents.model import PROMPT, SUBAGENT_PROMPT, URL
 
 BIN = Path(__file__).parent / "node_modules/.bin"
-PROMPT, KEY = "Do the scripted steps.", "dummy-key"
+KEY = "dummy-key"
 OFFLINE = ["unshare", "-rn" if os.getuid() else "-n"]  # a network namespace with only loopback
 
 
@@ -25,6 +25,7 @@ class Client:
     tools = ("Write", "Edit", "Read", "Bash")
     keys = ("file_path", "content", "old_string", "new_string")
     grep = ("Grep", "path", {"output_mode": "content"})
+    spawn = ("Agent", {"run_in_background": True})
 
     def __init__(self, home, project):
         self.home, self.project = home, project
@@ -48,13 +49,17 @@ class Client:
     def shell(self, command):
         return self.tools[3], {"command": command, "description": "Run a command"}
 
+    def delegate(self):
+        """Start a subagent: in the background, if the client can do that."""
+        return self.spawn[0], {"description": "Delegate", "prompt": SUBAGENT_PROMPT, **self.spawn[1]}
+
 
 class Claude(Client):
     name = "claude"
 
     def start(self, env):
         arguments = ["-p", PROMPT, "--permission-mode", "acceptEdits", "--allowedTools", *self.tools]
-        arguments += ["Grep", "Monitor"]
+        arguments += ["Grep", "Monitor", "--output-format", "stream-json", "--verbose"]
         quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         return arguments, {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": KEY, **quiet}
 
@@ -62,6 +67,7 @@ class Claude(Client):
 class Gemini(Client):
     name = "gemini"
     tools = ("write_file", "replace", "read_file", "run_shell_command")
+    spawn = ("invoke_agent", {"agent_name": "generalist"})
 
     def start(self, env):
         settings = {
@@ -119,16 +125,21 @@ class Codex(Client):
         return self.patch(f"*** Add File: {name}", *(f"+{line}" for line in content.splitlines()))
 
     def edit(self, name, old, new):
-        return self.patch(f"*** Update File: {name}", "@@", f"-{old}", f"+{new}")
+        added = (f"+{line}" for line in new.splitlines())
+        return self.patch(f"*** Update File: {name}", "@@", f"-{old}", *added)
 
     def shell(self, command):
         return "exec_command", {"cmd": command, "login": False}
+
+    def delegate(self):
+        return "multi_agent_v1.spawn_agent", {"message": SUBAGENT_PROMPT}
 
 
 class OpenCode(Client):
     name = "opencode"
     tools = ("write", "edit", "read", "bash")
     grep = ("grep", "path", {})
+    spawn = ("task", {"subagent_type": "general", "background": True})
     keys = ("filePath", "content", "oldString", "newString")
 
     def start(self, env):
@@ -140,7 +151,8 @@ class OpenCode(Client):
         config = json.dumps({"provider": {"scripted": provider}, "permission": "allow"})
         # At start it tries to fetch its plugin types from npm, which ours does not use.
         offline = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
-        return ["run", "-m", "scripted/m", PROMPT], {"OPENCODE_CONFIG_CONTENT": config, **offline}
+        variables = {"OPENCODE_CONFIG_CONTENT": config, "OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS": "true"}
+        return ["run", "-m", "scripted/m", PROMPT], variables | offline
 
 
 class Kimi(Client):
@@ -156,6 +168,7 @@ class Qwen(Client):
     name = "qwen"
     rereads = True
     tools = ("write_file", "edit", "read_file", "run_shell_command")
+    spawn = ("agent", {"subagent_type": "general-purpose", "run_in_background": True})
 
     def start(self, env):
         settings = {
@@ -171,6 +184,7 @@ class Copilot(Client):
     name = "copilot"
     tools = ("create", "edit", "view", "bash")
     grep = ("grep", "paths", {"output_mode": "content"})
+    spawn = ("task", {"agent_type": "general-purpose", "name": "helper", "mode": "background"})
     keys = ("path", "file_text", "old_str", "new_str")
 
     def start(self, env):

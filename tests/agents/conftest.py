@@ -10,13 +10,16 @@ import pytest
 
 from tests.agents import clients, model
 
-CLIENTS = [
-    *(pytest.param(client, id=client.name) for client in (clients.Claude, clients.Gemini, clients.Codex)),
-    *(
-        pytest.param(client, id=client.name, marks=pytest.mark.slow)
-        for client in (clients.OpenCode, clients.Kimi, clients.Qwen, clients.Copilot)
-    ),
-]
+IN_CI = ("claude", "gemini", "codex")
+CLIENTS = {
+    kind.name: pytest.param(kind, id=kind.name, marks=() if kind.name in IN_CI else pytest.mark.slow)
+    for kind in clients.Client.__subclasses__()
+}
+
+
+def only(*names):
+    """Run a test on these clients instead of all."""
+    return pytest.mark.parametrize("bare_desk", [CLIENTS[name] for name in names], indirect=True)
 
 
 class Desk:
@@ -30,11 +33,12 @@ class Desk:
         node = Path(shutil.which("node") or "/").parent
         # Built from nothing, so that no real key or setting can reach a client.
         self.env = {"HOME": str(self.home), "PATH": f"{node}:{os.defpath}", "LANG": "C.UTF-8"}
+        self.program = Path(sys.executable).with_name("blade-hooks")
+        self.output = ""  # what the client printed in its last run
         subprocess.run(["git", "init", "-q", self.project], env=self.env, check=True)
 
     def blade_hooks(self, *arguments):
-        program = Path(sys.executable).with_name("blade-hooks")
-        done = subprocess.run([program, *arguments], input="", **self.options({}))
+        done = subprocess.run([self.program, *arguments], input="", **self.options({}))
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -48,17 +52,24 @@ class Desk:
         path.write_text(json.dumps(settings))
         self.blade_hooks("trust")
 
-    def turn(self, *script):
-        """Run one turn. Returns, for each scripted call, the text that the model newly got after it."""
+    def run(self, script, subagent=()):
+        """Run the client until it exits. Returns the main agent's requests to the model."""
         arguments, variables = self.client.start(self.env)
-        job = json.dumps({"script": script, "command": [str(clients.BIN / self.client.name), *arguments]})
+        command = [str(clients.BIN / self.client.name), *arguments]
+        job = json.dumps({"script": script, "subagent": subagent, "command": command})
         done = subprocess.run(
             [*clients.OFFLINE, sys.executable, model.__file__], input=job, **self.options(variables)
         )
         assert done.returncode == 0, done.stderr
         result = json.loads(done.stdout)
-        assert (result["status"], len(result["requests"])) == (0, len(script) + 1), result["output"]
-        heard = [list(strings(request)) for request in result["requests"]]
+        self.output = result["output"]
+        assert result["status"] == 0, self.output
+        return result["requests"]
+
+    def turn(self, *script):
+        """Run one turn. Returns, for each scripted call, the text that the model newly got after it."""
+        heard = [list(strings(request)) for request in self.run(script)]
+        assert len(heard) == len(script) + 1, self.output
         return ["\n".join(text for text in new if text not in old) for old, new in itertools.pairwise(heard)]
 
     def text(self, name):
@@ -73,13 +84,17 @@ def strings(value):
             yield from strings(inner)
 
 
-@pytest.fixture(params=CLIENTS)
-def desk(request, tmp_path):
+@pytest.fixture(params=CLIENTS.values())
+def bare_desk(request, tmp_path):
+    """A desk at which `init` has not been run."""
     name = request.param.name
     assert (clients.BIN / name).exists(), f"{name} is not installed. Run: scripts/test --all-agents"
     desk = Desk(request.param, tmp_path)
-    try:
-        desk.blade_hooks("init", "--preset", "python", "--host", name)
-        yield desk
-    finally:
-        desk.blade_hooks("server", "stop")
+    yield desk
+    desk.blade_hooks("server", "stop")
+
+
+@pytest.fixture
+def desk(bare_desk):
+    bare_desk.blade_hooks("init", "--preset", "python", "--host", bare_desk.client.name)
+    return bare_desk

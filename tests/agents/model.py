@@ -2,9 +2,14 @@
 
 Run as a program inside a fresh network namespace, with a job on stdin. It starts the client, and
 prints the client's exit status and output and the conversation requests that it received.
+
+The job has one script for the main agent and one for a subagent. A step is a tool call, or None for an
+answer that ends the turn, or a shell command that this server runs before it takes the next step. The
+commands let a test hold one agent back until the other has got somewhere.
 """
 
 import fcntl
+import itertools
 import json
 import socket
 import struct
@@ -15,7 +20,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PORT = 8765
 URL = f"http://127.0.0.1:{PORT}"
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 DONE = "All steps are done."
+PROMPT, SUBAGENT_PROMPT = "Do the scripted steps.", "Do the delegated steps."
 
 
 def anthropic(call, number):
@@ -45,7 +52,9 @@ def responses(call, number):
     if call and isinstance(call[1], str):
         item = {"type": "custom_tool_call", "name": call[0], "input": call[1]}
     elif call:
-        item = {"type": "function_call", "name": call[0], "arguments": json.dumps(call[1])}
+        namespace, _, name = call[0].rpartition(".")
+        item = {"type": "function_call", "name": name, "arguments": json.dumps(call[1])}
+        item |= {"namespace": namespace} if namespace else {}
     item |= {"id": f"item_{number}", "call_id": f"call_{number}"}
     response = {"id": f"resp_{number}", "status": "completed", "output": [item]}
     return [
@@ -75,9 +84,10 @@ APIS = {
 }
 
 
-def serve(script):
-    """Start answering. Returns the list in which the conversation's requests collect."""
-    requests = []
+def serve(script, subagent_script):
+    """Start answering. Returns the list in which the main agent's requests collect."""
+    requests, numbers = [], itertools.count()
+    main, subagent = iter(script), iter(subagent_script)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -88,12 +98,15 @@ def serve(script):
                 return
             call = None
             if any(body.get("tools") or ()):  # titles and summaries are asked for without tools
-                call = script[len(requests)] if len(requests) < len(script) else None
-                requests.append(body)
+                steps = main if PROMPT in json.dumps(body) else subagent
+                if steps is main:
+                    requests.append(body)
+                while isinstance(call := next(steps, None), str):
+                    subprocess.run(["timeout", "40", "sh", "-c", call], **QUIET)
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for event in api(call, len(requests)):
+            for event in api(call, next(numbers)):
                 name = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
             if api is chat:
@@ -117,7 +130,7 @@ def raise_loopback():
 if __name__ == "__main__":
     job = json.load(sys.stdin)
     raise_loopback()
-    received = serve(job["script"])
+    received = serve(job["script"], job["subagent"])
     client = subprocess.run(
         job["command"],
         stdin=subprocess.DEVNULL,

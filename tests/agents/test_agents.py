@@ -1,10 +1,15 @@
 """The real clients, each on the scripted model and set up by `blade-hooks init`."""
 
+import json
+import os
 import shutil
-
-import pytest
+import subprocess
+from pathlib import Path
 
 from tests.agents import clients
+from tests.agents.conftest import only
+from tests.space import BIN, ROOT
+from tests.test_docs import blocks
 
 MESSY, TIDY = "x = {'a':1}\n", 'x = {"a": 1}\n'
 REASON = "Ask before you touch the vault"
@@ -59,7 +64,40 @@ def test_the_agent_works_on_without_blade_hooks(desk):
     assert desk.text("app.py") == MESSY
 
 
-@pytest.mark.parametrize("desk", [clients.Codex], indirect=True, ids=["codex"])
+def test_an_empty_launcher_is_reported_and_the_agent_works_on(desk):
+    (desk.home / ".local/share/blade-hooks/hook").write_text("")
+    requests = desk.run([desk.client.write("app.py", MESSY)])
+    assert (desk.text("app.py"), len(requests)) == (MESSY, 2)
+    line = "blade-hooks: the launcher is an empty file"
+    shown = {"claude": f"says: {line}", "gemini": f"Hook system message: {line}", "qwen": line}
+    if desk.client.name in shown:
+        assert shown[desk.client.name] in desk.output
+    elif desk.client.name in ("kimi", "copilot"):  # Codex and OpenCode show it only in their terminal UI.
+        assert f"Tell the user: {line}" in json.dumps(requests)
+
+
+@only("claude")
+def test_the_readmes_command_installs_what_formats_an_agents_edit(bare_desk, tmp_path):
+    desk, clone, python = bare_desk, tmp_path / "clone", tmp_path / "bin/python3"
+    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "node_modules", "__pycache__"))
+    clients.put(python, f'#!/bin/sh\nexec "{(BIN / "python").resolve()}" "$@"\n')
+    python.chmod(0o755)
+    (desk.home / ".claude").mkdir()  # This is how `init` finds that the user has Claude Code.
+    command = blocks((ROOT / "README.md").read_text())[0][1].strip()
+    pip = {name: value for name, value in os.environ.items() if name.startswith(("PIP_", "SSL_"))}
+    variables = pip | {"PATH": f"{python.parent}:/usr/bin:/bin", "TMPDIR": str(tmp_path)}
+    done = subprocess.run(["sh", "-c", f"{command} && pwd"], **desk.options(variables) | {"cwd": clone})
+    assert done.returncode == 0, done.stdout + done.stderr
+    desk.project = desk.client.project = Path(done.stdout.splitlines()[-1])
+    desk.program = clone / ".venv/bin/blade-hooks"
+
+    (after_write,) = desk.turn(desk.client.write("app.py", MESSY))
+
+    assert (desk.text("app.py"), f"+{TIDY.strip()}" in after_write) == (TIDY, True)
+    assert str(desk.program.parent) in (desk.home / ".local/share/blade-hooks/hook").read_text()
+
+
+@only("codex")
 def test_every_file_that_survives_a_patch_is_formatted(desk):
     for name in ("changed.py", "old.py", "gone.py"):
         clients.put(desk.project / name, "n = 0\n")
@@ -82,8 +120,7 @@ def test_every_file_that_survives_a_patch_is_formatted(desk):
     }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("desk", [clients.Copilot], indirect=True, ids=["copilot"])
+@only("copilot")
 def test_an_event_that_also_comes_through_claude_hooks_runs_once(desk):
     runs = desk.home / "runs"
     desk.blade_hooks("init", "--preset", "python", "--host", "claude")
