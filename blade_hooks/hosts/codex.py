@@ -23,9 +23,10 @@ class Codex(Host):
     def layers(self, root: Path | None) -> list[Path]:
         return [path.with_name("config.toml") for path in super().layers(root)]
 
-    def handler(self, event: str) -> Json:
+    def entry(self, event: str) -> Json:
         """Codex allows 3 s at the end of a session, and warns at every start if a hook asks for more."""
-        return super().handler(event) | ({"timeout": 3} if event == SESSION_END else {})
+        timeout = 3 if event == SESSION_END else self.timeout
+        return {"hooks": [{"type": "command", "command": self.command, "timeout": timeout}]}
 
     def recognises(self, payload: Json) -> bool:
         return isinstance(payload.get("turn_id"), str) or payload.get("tool_name") == "apply_patch"

@@ -15,6 +15,7 @@ class EasyCode(Gemini):
     variables = ("DEEPV_", "EASYCODE_")
     steps = "A project's hooks hide your own for the same event in Easy Code. If you have some, use --user."
     file, user_file = ".easycode/settings.json", ".easycode-user/settings.json"
+    folders = ".easycode", ".easycode-user"
     # Its AfterAgent follows every response of the model, so that event does not mark the end of a turn.
     events = EVENTS | {"SessionEnd": Phase.STOP}
     output_key, home_stand_in = "content", ""
@@ -23,10 +24,6 @@ class EasyCode(Gemini):
 
     def recognises(self, payload: Json) -> bool:
         return False  # Its payloads look like Gemini CLI's, so only --host identifies it.
-
-    @property
-    def folders(self) -> tuple[str, ...]:
-        return ".easycode", ".easycode-user"
 
     def failed(self, payload: Json) -> bool:
         """Its file tools report a failure only in the text of their result."""

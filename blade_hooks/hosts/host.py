@@ -22,6 +22,7 @@ class Host(Dialect):
     programs: tuple[str, ...]
     file: str  # its settings file, relative to the project
     user_file = ""  # its settings file relative to HOME, if that differs from `file`
+    folders: tuple[str, ...] = ()  # those that show that it is in use, if it has more than one
     home_variable = ""  # the variable that moves the folder of the user's settings
     table: tuple[str, ...] = ("hooks",)  # the keys that lead to the table of events in its settings
     needs: Mapping[str, Any] = {}  # top-level settings that the file must have beside the hooks
@@ -38,13 +39,9 @@ class Host(Dialect):
         self.command = registration.command(self.name, None if previous else self.notice) + self.last_step
         self.ends = () if previous else self.ends
 
-    @property
-    def folders(self) -> tuple[str, ...]:
-        """The folders, in a project or in HOME, that show that the agent is in use."""
-        return Path(self.user_file or self.file).parts[:1]
-
     def found(self, root: Path) -> bool:
-        folders = (place / name for place in (root, paths.home()) for name in self.folders)
+        names = self.folders or Path(self.user_file or self.file).parts[:1]
+        folders = (place / name for place in (root, paths.home()) for name in names)
         return any(map(shutil.which, self.programs)) or any(map(os.path.isdir, folders))
 
     def settings_file(self, root: Path | None) -> Path:
@@ -53,12 +50,9 @@ class Host(Dialect):
         folder, *rest = Path(self.user_file or self.file).parts
         return Path(os.environ.get(self.home_variable) or paths.home() / folder, *rest)
 
-    def handler(self, event: str) -> Json:
-        return {"type": "command", "command": self.command, "timeout": self.timeout}
-
     def entry(self, event: str) -> Json:
         """The entry has no matcher, so that a rule can be keyed on any tool."""
-        return {"hooks": [self.handler(event)]}
+        return {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
 
     def added(self, settings: Json, path: Path) -> Json:
         entries = {name: self.entry(name) for name in (*self.events, *self.ends)}

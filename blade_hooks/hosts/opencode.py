@@ -20,6 +20,7 @@ class OpenCode(Host):
     name, title, programs = "opencode", "OpenCode", ("opencode",)
     variables = ("OPENCODE",)
     file = ".opencode/plugins/blade-hooks.js"
+    folders = ".opencode", ".config/opencode"
     events: Mapping[str, Phase] = {
         "session.created": Phase.START,
         "tool.execute.before": Phase.PRE,
@@ -57,10 +58,6 @@ class OpenCode(Host):
     def sample(self, path: Path, content: str, cwd: Path) -> Json:
         arguments = super().sample(path, content, cwd)["tool_input"]
         return {"cwd": str(cwd), "input": {"tool": "write", "args": arguments}, "output": {}}
-
-    @property
-    def folders(self) -> tuple[str, ...]:
-        return ".opencode", ".config/opencode"
 
     def settings_file(self, root: Path | None) -> Path:
         config = os.environ.get("XDG_CONFIG_HOME") or paths.home() / ".config"
