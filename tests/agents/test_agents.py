@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -84,7 +85,7 @@ def test_the_readmes_command_installs_what_formats_an_agents_edit(bare_desk, tmp
     python.chmod(0o755)
     (desk.home / ".claude").mkdir()  # This is how `init` finds that the user has Claude Code.
     command = blocks((ROOT / "README.md").read_text())[0][1].strip()
-    pip = {name: value for name, value in os.environ.items() if name.startswith(("PIP_", "SSL_"))}
+    pip = {name: value for name, value in os.environ.items() if re.match(r"(?i)PIP_|SSL_|\w+_PROXY$", name)}
     variables = pip | {"PATH": f"{python.parent}:/usr/bin:/bin", "TMPDIR": str(tmp_path)}
     done = subprocess.run(["sh", "-c", f"{command} && pwd"], **desk.options(variables) | {"cwd": clone})
     assert done.returncode == 0, done.stdout + done.stderr
