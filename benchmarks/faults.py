@@ -20,7 +20,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS, patch
 from blade_hooks.model import FAILURES
 from blade_hooks.shell import writes
-from blade_hooks.system import jsonfile
+from blade_hooks.system import jsonedit, jsonfile
 from tests.hosts import payloads
 from tests.shell import test_template
 from tests.space import PYTHON_RULE, Space, wait_for
@@ -268,7 +268,7 @@ def garbage(space, inputs, seed=0):
         yield (data := (mangled(rng, text) if rng.random() < 0.4 else text).encode(errors="replace"))
         layers.read("project", path := space.put("../settings.json", data))
         wanted = jsonfile.load(path) | {"new": [1]} | rng.choice([SETTINGS, {}])
-        jsonfile.save(path, wanted)
+        jsonedit.save(path, wanted)
         assert jsonfile.load(path) == wanted
 
     for number in range(inputs):

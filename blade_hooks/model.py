@@ -64,7 +64,7 @@ class Event(NamedTuple):
     cwd: Path  # absolute; for a shell call, where the command starts
     session: str = ""  # tells two agents in one project apart
     subagent: str = ""  # within the session; "" for the main agent
-    busy: frozenset[str] | None = None  # at the main agent's end: the subagents still at work, if it says
+    all_ended: bool = False  # at the main agent's end: it says that no subagent is at work either
     call: str = ""  # the same for two deliveries of one event, different for separate calls; "" if unknown
     tool: str = ""  # the agent's own name for the tool
     actions: tuple[Action, ...] = ()

@@ -15,7 +15,7 @@ from blade_hooks.model import Phase
 from blade_hooks.server import launcher
 from blade_hooks.setup import edits
 from blade_hooks.setup.edits import Document
-from blade_hooks.system import jsonfile, paths
+from blade_hooks.system import jsonedit, jsonfile, paths
 
 COVERS = "Approval also covers the project's own formatters and their configs, which are code too."
 
@@ -85,7 +85,7 @@ def disable(user: bool) -> None:
     root = None if user else workspace.root()
     path = edits.prepare(root, LOCAL)
     document = jsonfile.load(path)
-    jsonfile.save(path, document | {schema.key_in(document, "disableAllHooks"): True})
+    jsonedit.save(path, document | {schema.key_in(document, "disableAllHooks"): True})
     if root:
         trust.save(trust.own(root)._replace(off=True))
     undo = dim(f"  Undo with: blade-hooks enable{' --user' * user}")
@@ -98,7 +98,7 @@ def enable(user: bool) -> int:
         if layer.top.get("disableAllHooks") and (layer.name == USER) == user:
             document = jsonfile.load(layer.path)
             del document[schema.key_in(document, "disableAllHooks")]
-            jsonfile.save(layer.path, document)
+            jsonedit.save(layer.path, document)
             terminal.item(GOOD, "settings", f'removed "disableAllHooks" from {paths.shown(layer.path, root)}')
     stack = workspace.load(root).layers
     if not project.enabled(stack[:1] if user else stack):
@@ -106,7 +106,7 @@ def enable(user: bool) -> int:
         document = jsonfile.load(path)
         hooks = edits.table(document, "hooks", path)
         hooks[schema.key_in(hooks, "enabled")] = True
-        jsonfile.save(path, document)
+        jsonedit.save(path, document)
         terminal.item(GOOD, "settings", f'set "enabled" in {paths.shown(path, root)}')
     found = workspace.load(root)
     if found.switched_off and not user:

@@ -54,7 +54,11 @@ def _settings(found: Project) -> Iterator[Check]:
 def _agents(found: Project) -> Iterator[Check]:
     root, served = found.root, False
     for host in HOSTS.values():
-        if path := host.serves(root):
+        if (path := host.serves(root)) and host.outdated(root):
+            served, level = True, "" if paths.inside(path, root) else " --user"
+            fix = f"Upgrade it: blade-hooks init --host {host.name}{level}"
+            yield BAD, "agent", f"{host.title}: an earlier release wrote {paths.shown(path, root)}. {fix}"
+        elif path:
             served, steps = True, host.steps and f". If you have not yet: {host.steps}"
             yield GOOD, "agent", f"{host.title}: {paths.shown(path, root)}{steps}"
         elif host.found(root):

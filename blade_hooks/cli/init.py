@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from blade_hooks.cli import approval, choose, proof, terminal, workspace
+from blade_hooks.cli import approval, choose, terminal, trial, workspace
 from blade_hooks.cli.terminal import BAD, GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
 from blade_hooks.config import layers, schema
 from blade_hooks.config.layers import LOCAL, PROJECT, USER
@@ -15,7 +15,7 @@ from blade_hooks.model import Phase
 from blade_hooks.server import launcher
 from blade_hooks.setup import edits
 from blade_hooks.setup.edits import Document
-from blade_hooks.system import git, jsonfile, paths
+from blade_hooks.system import git, jsonedit, jsonfile, paths
 
 
 def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry_run: bool) -> int:
@@ -50,7 +50,7 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry
         terminal.say("Dry run: nothing was written.")
         return 0
     with tempfile.TemporaryDirectory() as elsewhere:
-        proof.prove(workspace.load(scope or paths.real(elsewhere)), [*registered, *HOSTS.values()][0])
+        trial.try_out(workspace.load(scope or paths.real(elsewhere)), [*registered, *HOSTS.values()][0])
     for host in registered:
         if host.steps:
             terminal.item(WARN, "your turn", f"{host.title}: {host.steps}")
@@ -76,7 +76,7 @@ def _write_settings(
             break
         changed = document != jsonfile.load(path)
         if not dry_run:
-            jsonfile.save(edits.prepare(root, name), document)
+            jsonedit.save(edits.prepare(root, name), document)
             edits.write_schema(path.parent)
         terminal.written(changed, "settings", paths.shown(path, root))
         for rule in added if name == PROJECT else ():
@@ -86,7 +86,7 @@ def _write_settings(
         if borrowed and move:
             moved, source = True, paths.shown(borrowed[0], root)
             if not dry_run:
-                jsonfile.save(*borrowed)
+                jsonedit.save(*borrowed)
             terminal.item(GOOD, "moved", f"the hooks of {source} there: the agent crashes on their form")
     return added, moved
 

@@ -112,7 +112,7 @@ def keep_track(
     else:
         session.drop(Unformatted, key)
     waiting = [one.step for one in runs if one.result.waiting or (lost and one.step.rule.edited_only)]
-    waiting += [step for step in due if step.holds_fixes and any(call.fixes for call in step.calls)]
+    waiting += [step for step in due if step.has_waiting_fixes]
     rules = {step.rule.identity for step in waiting}
     if any(one.step.route is Route.IN_PLACE and one.result.text != one.given for one in runs):
         left = edit.text  # what changed while a command had the real file may be the user's save

@@ -30,9 +30,9 @@ def handle(event: Event, effects: Effects) -> Reply:
         effects.warm_up(warmup.for_project(around[0], effects))
         messages += told
     elif event.phase is Phase.STOP:
-        messages += _finish(
-            event, filter(partial(_has_ended, event), effects.session.all(Unfinished)), effects
-        )
+        waiting = effects.session.all(Unfinished)
+        ended = (one for one in waiting if event.all_ended or one.subagent == event.subagent)
+        messages += _finish(event, ended, effects)
         session.prune()
     for action in event.actions:
         if not replies.denial(messages):  # a denial spares the rest
@@ -109,12 +109,6 @@ def _after(event: Event, action: Action, effects: Effects) -> Iterator[Message]:
             steps, edit_of = plan.finishing(steps, None), _whole
         yield from messages + actions.run(steps, edit_of, effects)
     authors.forget(effects.session, event, action)
-
-
-def _has_ended(event: Event, record: Unfinished) -> bool:
-    """The main agent's end is also that of each subagent that is known to be at work no longer."""
-    over = not event.subagent and event.busy is not None and record.subagent not in event.busy
-    return over or record.subagent == event.subagent
 
 
 def _finish(event: Event, records: Iterable[Unfinished], effects: Effects) -> Iterator[Message]:

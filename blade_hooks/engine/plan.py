@@ -52,6 +52,10 @@ class Step(NamedTuple):
         return self.project.place_of(self.path)
 
     @property
+    def has_waiting_fixes(self) -> bool:
+        return self.holds_fixes and any(call.fixes for call in self.calls)
+
+    @property
     def only_known_tools(self) -> bool:
         return len(self.rule.template.chain) == sum(bool(call.command) for call in self.calls) > 0
 

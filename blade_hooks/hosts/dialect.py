@@ -72,7 +72,7 @@ class Dialect:
         user_hears = not subagent and (self.tells_user or phase is Phase.POST)
         event = event._replace(subagent=subagent, user_hears=user_hears)
         if phase is Phase.STOP and not subagent and (name == SESSION_END or _all_idle(payload)):
-            return event._replace(busy=frozenset())
+            return event._replace(all_ended=True)
         if phase in (Phase.START, Phase.STOP):
             return event
         tool, arguments = required(payload, "tool_name"), payload.get("tool_input")
@@ -156,7 +156,7 @@ class Dialect:
 def _all_idle(payload: Json) -> bool:
     """Whether the agent says that no subagent is at work.
 
-    The ids in its list cannot serve as `Event.busy`, because the list leaves out the subagents that a
+    The ids in its list cannot say which ones are, because the list leaves out the subagents that a
     listed subagent or workflow has started. Qwen Code also lists the tasks that have ended.
     """
     tasks = payload.get("background_tasks")

@@ -63,9 +63,11 @@ class Host(Dialect):
         return {} if rest != settings and rest == self.needs else rest
 
     def register(self, root: Path | None, dry_run: bool = False) -> bool:
+        from blade_hooks.system import jsonedit  # a hook has no use for it
+
         settings = jsonfile.load(path := self.settings_file(root))
         wanted = self.added(settings, path)
-        return wanted != settings and (dry_run or jsonfile.save(path, wanted))
+        return wanted != settings and (dry_run or jsonedit.save(path, wanted))
 
     def serves(self, root: Path) -> Path | None:
         """The settings file through which the agent calls us in this project, if it does."""
@@ -102,10 +104,12 @@ class Host(Dialect):
         return self.remove_from(self.settings_file(root), root)
 
     def remove_from(self, path: Path, root: Path | None) -> bool:
+        from blade_hooks.system import jsonedit
+
         settings = jsonfile.load(path)
         if (rest := self.removed(settings)) == settings:
             return False
-        jsonfile.save(path, rest)
+        jsonedit.save(path, rest)
         if b"".join((files.read(path) or b"").split()) == b"{}":  # A file that has a comment stays.
             registration.discard(path, root or paths.home())
         return True

@@ -48,6 +48,7 @@ _TASK_KEYS = {
         "tool.pixi.tasks",
     ),
 }
+_YAML_FILES = (".pre-commit-config.yaml", ".golangci.yml", ".golangci.yaml")
 _MERE_MENTION = r"--(?:profile|style)[ =]|\b(?:update|upgrade|outdated|remove|echo|grep|commit) [^\n;&|]*?"
 
 
@@ -66,7 +67,7 @@ class Survey:
             suffix = f"*.{base.rpartition('.')[2]}"
             if base in wanted:
                 self.named[base].append(PurePosixPath(name))
-            telling = base in wanted or base in _DEPENDENCY_KEYS or _is_requirements(name)
+            telling = base in (*_DEPENDENCY_KEYS, *_YAML_FILES) or base in wanted or _is_requirements(name)
             if telling and (fault := toolconfig.fault(root / name)):
                 self.unread.append(name.removesuffix(base) + fault)
             if suffix in wanted and suffix not in self.named:
@@ -75,7 +76,7 @@ class Survey:
                 self.dependencies[dependency.lower().replace("_", "-")].append(PurePosixPath(name))
             if commands := _tasks(root, name, base):
                 self.tasks[name] = commands
-            for hook, folder in _hooks(_text(root / name)) if base.startswith(".pre-commit-config.") else ():
+            for hook, folder in _hooks(root / name) if "pre-commit" in base else ():
                 if folder is not None:
                     covered = PurePosixPath(name).parent / folder
                     self.hooks[spaced(hook)].append((covered, f"{name} has the hook {hook}"))
@@ -131,23 +132,25 @@ def _tasks(root: Path, name: str, base: str) -> str:
     if base in _TASK_KEYS:
         return "".join(f"{line} .\n" for line in text.strings(*_values(root / name, _TASK_KEYS[base])))
     if base.startswith(".golangci."):
-        source = re.sub(r"#.*", "", _text(root / name))
-        enabled = re.findall(r"\benable *[:=]\s*(\[[^]]*|(?:- +\w+\s+)+)", source)
-        return "".join(f"{word} .\n" for word in re.findall(r"\w+", " ".join(enabled)))
+        enabled = text.strings(*_values(root / name, ("formatters.enable", "linters.enable")))
+        return "".join(f"{word} .\n" for word in enabled)
     if _TASK_FILE.search(name):
         source = _text(root / name)
-        ids = "".join(f"{spaced(hook)} .\n" for hook, _ in _hooks(source) if "pre-commit" in base)
+        ids = "".join(f"{spaced(hook)} .\n" for hook, _ in _hooks(root / name))
         return ids + re.sub(r"(?m)(?:^|\s)#.*|^[ \t-]*(?:name|description|desc|id):.*", "", source)
     return ""
 
 
-def _hooks(config: str) -> Iterator[tuple[str, str | None]]:
-    """The id of each pre-commit hook, with the folder that it covers, if that can be told."""
-    for block in re.split(r"(?m)^[ \t]*-[ \t]+(?=[\w-]+:)", re.sub(r"(?m)(?:^|[ \t])#.*", "", config)):
-        if hook := re.search(r"""(?m)^[ \t]*id:[ \t]*["']?([\w-]+)""", block):
-            folder = re.search(r"""(?m)^[ \t]+files:[ \t]*["']?\^?(\w[\w-]*(?:/[\w-]+)*)/""", block)
-            anywhere = not re.search(r"(?m)^[ \t]+(?:files|entry):", block)
-            yield hook[1], folder[1] if folder else "" if anywhere else None
+def _hooks(path: Path) -> Iterator[tuple[str, str | None]]:
+    """The id of each hook in a pre-commit config, with the folder that it covers, if that can be told."""
+    repos = toolconfig.value(path, "repos") if path.name.startswith(".pre-commit-config.") else None
+    for hooks in (toolconfig.lookup(repo, "hooks") for repo in repos or ()):
+        for hook in (one for one in hooks or () if isinstance(one, dict)):
+            folder = re.match(r"\^?(\w[\w-]*(?:/[\w-]+)*)/", str(hook.get("files", "")))
+            yield (
+                str(hook.get("id")),
+                folder[1] if folder else None if {"files", "entry"} & hook.keys() else "",
+            )
 
 
 def spaced(name: str) -> str:

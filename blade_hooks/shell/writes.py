@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from blade_hooks.shell import syntax
-from blade_hooks.system import limits
+from blade_hooks.system import git, limits
 
 MOST_FILES = 200
 _MOVERS = re.compile(r"cp|mv|ln|install|rsync|scp")
@@ -110,7 +110,8 @@ class _Reader:
                 plain = (
                     staging[1] == "add" and operands[0] == "add" and not re.search("[*?:]", "".join(operands))
                 )
-                self.stages += [*self.paths(operands[1:] if plain else [])] or [Path("/")]
+                folder = self.folders[-1][1]
+                self.stages += [*self.paths(operands[1:] if plain else [])] or [git.top(folder) or folder]
             for path in (*targets, *(self.paths(operands) if restores else ())):
                 self.written.pop(path, None)
                 self.copies[path] = path

@@ -7,9 +7,9 @@ from pathlib import Path
 from blade_hooks.system import files, paths, patterns
 
 _BY_PATH = {
-    "a lock file": r"(?:[.-]lock(?:\.\w+)?|/npm-shrinkwrap\.json)$",
-    "minified": r"[.-]min\.\w+$",
-    "a snapshot": r"/_*snapshots_*/|\.(?:snap|golden|approved)(?:\.\w+)?$",
+    "a lock file": r"(?:\.lock|[.-]lock\.(?:json|ya?ml|toml|hcl)|/pylock\.[^/]*toml|/npm-shrinkwrap\.json)$",
+    "minified": r"\.min\.\w+$",
+    "a snapshot": r"/__snapshots__/|/(?:tests?|spec)/(?:.*/)?snapshots/|\.(?:snap|golden|approved)\b",
     "a test fixture": r"/(?:_*fixtures_*|test[-_]?data|cassettes)/",
     "vendored": r"/(?:_?vendor(?:ed)?|third[-_]?party|node_modules|site-packages)/",
     "in a project template": r"\{\{.*\}\}",

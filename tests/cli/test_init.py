@@ -206,7 +206,7 @@ def test_the_hook_loads_neither_click_nor_the_set_up_code(space):
     )
     loaded = space.sh(sys.executable, "-c", program).stdout
     assert "blade_hooks.engine" in loaded and not re.search(
-        r"click|colorama|blade_hooks\.(setup|cli)", loaded
+        r"click|colorama|blade_hooks\.(setup|cli|system.jsonedit)", loaded
     )
 
 

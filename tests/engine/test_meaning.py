@@ -99,8 +99,8 @@ def test_the_agents_lines_stay_level_with_their_siblings(served, name, text, new
 
 
 def test_an_order_of_imports_that_changes_a_name_is_a_fix(served):
-    init(served, "python").write("a.py", "from b import *\nfrom a import f\nx=1\n")
-    assert served.read("a.py") == "from b import *\nfrom a import f\n\nx = 1\n"
+    init(served, "python").write("a.py", "from d import *\nfrom c import f\nx=1\n")
+    assert served.read("a.py") == "from d import *\nfrom c import f\n\nx = 1\n"
 
 
 DROPS_IMPORTS = r"""import { parsers } from "prettier/plugins/babel";
@@ -190,7 +190,7 @@ def test_what_only_resembles_those_is_formatted(served):
     init(served, "prettier")
     texts = {
         "ci.yaml": ("a:   ${{ b }}\nc: '{{ d }}'\n", 'a: ${{ b }}\nc: "{{ d }}"\n'),
-        "clock.js": ("// The id is generated.\na=1\n", "// The id is generated.\na = 1;\n"),
+        "snapshots/scroll-lock.js": ("// The id is generated.\na=1\n", "// The id is generated.\na = 1;\n"),
         "a.html": ("<p  >{{a}}</p>\n", "<p>{{a}}</p>\n"),
     }
     for name, (messy, tidy) in texts.items():

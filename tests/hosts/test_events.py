@@ -76,26 +76,26 @@ def test_the_end_of_an_unnamed_subagent_does_not_end_the_main_agent(host, name):
 
 
 @pytest.mark.parametrize(
-    ("tasks", "busy"),
+    ("tasks", "ended"),
     [
-        (None, None),
-        ([], frozenset()),
-        ([{"id": "b1", "type": "shell", "status": "running"}], frozenset()),
-        ([{"id": "a1", "status": "completed"}], frozenset()),
-        ([{"id": "a1", "status": "completed"}, {"id": "a2", "status": "running"}], None),
-        ([{"id": "a1", "type": "subagent", "status": "running"}], None),
-        ([{"id": "w1", "type": "workflow", "status": "running"}], None),
-        (["unheard of"], None),
+        (None, False),
+        ([], True),
+        ([{"id": "b1", "type": "shell", "status": "running"}], True),
+        ([{"id": "a1", "status": "completed"}], True),
+        ([{"id": "a1", "status": "completed"}, {"id": "a2", "status": "running"}], False),
+        ([{"id": "a1", "type": "subagent", "status": "running"}], False),
+        ([{"id": "w1", "type": "workflow", "status": "running"}], False),
+        (["unheard of"], False),
     ],
 )
-def test_no_subagent_counts_as_ended_while_a_task_may_still_hold_one(tasks, busy):
-    assert event("claude", "stop", background_tasks=tasks).busy == busy
+def test_no_subagent_counts_as_ended_while_a_task_may_still_hold_one(tasks, ended):
+    assert event("claude", "stop", background_tasks=tasks).all_ended is ended
 
 
 @pytest.mark.parametrize("host", ["codex", "kimi"])
 def test_no_subagent_outlives_the_session(host):
     ended = event(host, "stop", hook_event_name="SessionEnd")
-    assert (ended.phase, ended.busy, event(host, "stop").busy) == (Phase.STOP, frozenset(), None)
+    assert (ended.phase, ended.all_ended, event(host, "stop").all_ended) == (Phase.STOP, True, False)
 
 
 @every_host

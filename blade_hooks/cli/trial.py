@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -21,7 +22,7 @@ from blade_hooks.tools import calls
 from blade_hooks.tools.presets import Sample
 
 
-def prove(project: Project, host: Host) -> None:
+def try_out(project: Project, host: Host) -> None:
     if project.off:
         terminal.item(WARN, "not tried", f"Hooks are off: {project.off}")
         return
@@ -64,6 +65,8 @@ def _send(project: Project, host: Host, path: Path, text: str) -> float:
 
 def _try(project: Project, host: Host, path: Path, sample: Sample) -> None:
     took = _send(project, host, path, sample.messy)
+    if any(step.has_waiting_fixes for step in plan.due_after(project, path, WRITE)):
+        process.ask([sys.executable, "-Pm", "blade_hooks", "run", str(path)], project.root, os.environ)
     old, new = sample.messy.encode(), files.read(path) or b""
     entries = []
     with contextlib.suppress(Problem):
