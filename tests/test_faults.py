@@ -25,14 +25,14 @@ def test_kills(served):
 
 
 def test_a_server_killed_during_a_command_on_a_copy_leaves_the_agents_text_and_no_copy(served):
-    script = 'sed -i s/a/A/ "$1"; if rm kill; then kill -9 $PPID; fi'
+    script = 'sed -i s/a/A/ "$1"; if rm "$HOME/kill"; then kill -9 $PPID; fi'
     served.put("format.sh", script)
     served.settings({"run": "sh format.sh {file_path}", "scope": "edited"})
-    served.put("kill", "")
+    served.put(served.home / "kill", "")
     served.put("x.txt", "a1\n\nb\n")
     served.edit("x.txt", "b", "a2")
     assert served.read("x.txt") == "a1\n\na2\n" and served.outcomes() == ["error", "failed"]
-    assert not (served.root / "kill").exists() and not list(served.root.glob("*blade-hooks-*"))
+    assert not (served.home / "kill").exists() and not list(served.root.glob("*blade-hooks-*"))
 
 
 def test_garbage(space, monkeypatch):

@@ -99,7 +99,7 @@ def _tools(found: Project) -> Iterator[Check]:
 def _tool(found: Project, listing: list[str], env: dict[str, str], call: Call) -> Check:
     """A tool may be installed for one package only, so look from the root, then from each of its configs."""
     tool, first = call.tool, ""
-    configs = {config.partition("#")[0] for config in tool.configs}
+    configs = tool.config_names
     packages = [(found.root / name).parent for name in listing if os.path.basename(name) in configs]
     for folder in dict.fromkeys([found.root, *packages[:50]]):
         try:

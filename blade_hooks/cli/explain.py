@@ -85,7 +85,7 @@ def _file_of(rule: Rule, found: Project) -> str:
 def _call(step: Step, call: Call, path: Path) -> None:
     env, text = hook.new_effects(os.environ).tool_env(), files.read(path) or b""
     reason = commands.why_not(step, call, path, text, env)
-    if reason or _declines(ready := launch.prepare(call, path, step.place, env, step.beside)):
+    if reason or _declines(ready := launch.prepare(call, path, step.place, env, step.all_calls)):
         terminal.say(
             Styled(f"    {call.tool.name} is skipped: ", WARN),
             reason or "its own config leaves this file out",

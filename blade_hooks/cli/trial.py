@@ -85,6 +85,6 @@ def _try(project: Project, host: Host, path: Path, sample: Sample) -> None:
         usual = "its rules ran and changed nothing" if entries else "no rule ran. Run: blade-hooks doctor"
         why = next((entry["reason"] for entry in entries if entry.get("outcome") == Outcome.SKIPPED), usual)
         terminal.item(DIM if entries else WARN, "tried", f"{name} in {took:.0f} ms: {why}")
-    for entry in failures:
+    for entry in {logs.failure(one): one for one in failures}.values():
         terminal.item(BAD, "tried", logs.failure(entry))
         terminal.block(entry.get("output", ""), UNDER_ITEM)

@@ -44,6 +44,7 @@ class Rule(NamedTuple):
 
     @property
     def fixes_at_once(self) -> bool:
+        """A rule with no "when" runs after each edit too, but only one that says so asks for fixes then."""
         return self.fields.get("when") == "edit"
 
     @property

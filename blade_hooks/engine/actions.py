@@ -74,18 +74,21 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
             lost = "the file could not be written"
             yield from replies.problem(due[0].event, due[0].root, path, str(problem), effects)
         break
-    if lost:
+    if lost:  # only what a command did in place, and a failure, are still worth reporting
         yield from _fail_closed(steps[len(runs) :], lost)
         void = RuleResult(Case.SKIPPED, found or b"", lost)
-        spared = [one for one in runs if one.step.route is Route.IN_PLACE or one.result.case is not Case.DONE]
-        runs = [next((one for one in spared if one.step is s), Run(s, void.text, void, 0)) for s in steps]
+        stands = {
+            id(one.step): one
+            for one in runs
+            if one.step.route is Route.IN_PLACE or one.result.case is not Case.DONE
+        }
+        runs = [stands.get(id(step), Run(step, void.text, void, 0)) for step in steps]
     for one in runs:
         yield from replies.ran(one, effects)
     if edit and due[0].rule.phase is Phase.POST:
         left = runs[-1].result.text if runs and not lost else edit.text
         yield from replies.about_file(due[0], edit, left, [one.result for one in runs if not lost], effects)
-        if not edit.finished:
-            authors.keep_track(due, runs, edit, left, bool(lost), effects)
+        authors.keep_track(due, runs, edit, left, bool(lost), effects)
 
 
 def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> Iterator[Run]:

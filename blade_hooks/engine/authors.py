@@ -7,7 +7,7 @@ from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.runner import Run
 from blade_hooks.engine.session import Session, Snapshots, Unfinished, Unformatted
-from blade_hooks.model import BASH, WRITE, Action, Event, FileEdit
+from blade_hooks.model import WRITE, Action, Event, FileEdit
 from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
 from blade_hooks.shell import writes
@@ -40,13 +40,19 @@ def snapshot(session: Session, event: Event, action: Action, sources: Mapping[Pa
 
 def written_by_shell(session: Session, event: Event, action: Action) -> Iterator[Action]:
     """A Write for each file that a shell command named and that changed, perhaps by the user's save."""
-    command, snapshots = action.values["command"], session.get(Snapshots, _call(event, action))
+    source, snapshots = action.values["command"], session.get(Snapshots, _call(event, action))
+    command = writes.read(source, event.cwd)
+    for record in session.all(Unfinished) if command.restores or command.copied else ():
+        path = Path(record.path)
+        if (command.restores or path in command.copied) and (now := files.peek(path) or b"") != record.left:
+            session.put((record.subagent, path), record._replace(baseline=now, left=now))  # none is its own
     for name, (stamp, before) in snapshots.files.items() if snapshots else ():
         if files.stamp(name) != stamp and (text := files.peek(name)) not in (None, before):
-            known = lines.spelled_out(before, text, _encoded(command))
-            if known or not writes.read(command, event.cwd).restores:
-                values = {"file_path": name, "content": decoded(text)}
-                yield Action(WRITE, values, decoded(before), author_known=known)
+            known = lines.spelled_out(before, text, _encoded(source))
+            if known or not command.restores:
+                yield Action(
+                    WRITE, {"file_path": name, "content": decoded(text)}, decoded(before), author_known=known
+                )
 
 
 def forget(session: Session, event: Event, action: Action) -> None:
@@ -60,6 +66,12 @@ def after_call(session: Session, event: Event, action: Action, path: Path, now: 
         before = snapshots.files[str(path)][1]
     else:
         before = _reversed(action, now) if action.before is None else _encoded(action.before)
+        if "\ufffd" in (action.before or ""):  # the agent has read bytes that are not UTF-8 as that mark
+            real = {
+                _encoded(line.decode(errors="replace")): line.replace(b"\r\n", b"\n")
+                for line in diff.lines(now)
+            }
+            before = b"".join(real.get(line, line) for line in diff.lines(before))
         if 0 < now.count(b"\r\n") == now.count(b"\n"):  # agents report text with plain line ends
             before = before.replace(b"\n", b"\r\n")
     meant = _meant(action, before)
@@ -103,15 +115,15 @@ def keep_track(
 ) -> None:
     """Note what is still to be done to the file: at the next edit, and when its author has finished."""
     session, event = effects.session, due[0].event
-    key, tools = (
-        (event.subagent, edit.path),
-        {due[0].action.tool: WRITE if event.actions[0].tool == BASH else event.tool},
-    )
-    if lost or any(one.result.case is Case.SYNTAX_ERROR for one in runs):
+    key, tools = (event.subagent, edit.path), {(step.action.tool, step.rule.tool) for step in due}
+    undone = lost or any(one.result.case is Case.SYNTAX_ERROR for one in runs)
+    if edit.finished and not undone:
+        return
+    if undone:
         session.put(key, Unformatted(edit.before, left))
     else:
         session.drop(Unformatted, key)
-    waiting = [one.step for one in runs if one.result.waiting or (lost and one.step.rule.edited_only)]
+    waiting = [one.step for one in runs if one.result.waiting or (undone and one.step.rule.edited_only)]
     waiting += [step for step in due if step.has_waiting_fixes]
     rules = {step.rule.identity for step in waiting}
     if any(one.step.route is Route.IN_PLACE and one.result.text != one.given for one in runs):
@@ -119,9 +131,9 @@ def keep_track(
     baseline = left if edit.baseline is None else edit.baseline
     if earlier := session.get(Unfinished, key):
         baseline = _without_author(earlier, baseline, effects.env)
-        tools, rules = earlier.tools | tools, rules | set(earlier.rules)
+        tools, rules = tools | set(earlier.tools), rules | set(earlier.rules)
     if earlier or rules or any(step.rule.at_end for step in due):
-        session.put(key, Unfinished(event.subagent, str(edit.path), baseline, left, tools, list(rules)))
+        session.put(key, Unfinished(event.subagent, str(edit.path), baseline, left, list(tools), list(rules)))
 
 
 def at_end(record: Unfinished, env: Mapping[str, str], path: Path, now: bytes) -> FileEdit:

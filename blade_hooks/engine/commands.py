@@ -15,20 +15,26 @@ from blade_hooks.errors import Problem
 from blade_hooks.model import FileEdit, Phase, file_in
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.shell import bash, template
-from blade_hooks.shell.bash import Handled
-from blade_hooks.system import files, process
+from blade_hooks.shell.bash import Answer
+from blade_hooks.system import copies, files, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools import calls, ignore, launch, protected, routes
 from blade_hooks.tools.launch import Launch, Unavailable
 
 
 class Commands:
-    """`file` is what {file_path} names: the user's file, or a copy of it that holds `edit.text`."""
+    """With a `mirror`, the prefix of one that holds `edit.text`, the template's own commands run in that."""
 
-    def __init__(self, step: Step, edit: FileEdit | None, file: Path | None, effects: Effects) -> None:
-        self.step, self.edit, self.effects = step, edit, effects
-        self.file = file if edit and step.route is not Route.TEXT else None  # where other commands may write
-        self.values = {**step.values, "file_path": str(file)} if file else step.values
+    def __init__(self, step: Step, edit: FileEdit | None, effects: Effects, mirror: str = "") -> None:
+        self.step, self.edit, self.effects, self.mirror = step, edit, effects, mirror
+        self.root, self.values = copies.within(mirror, step.root), dict(step.values)
+        if mirror:
+            self.values |= {
+                "file_path": f"{mirror}{step.path}",
+                "cwd": str(copies.within(mirror, step.values["cwd"])),
+            }
+        # The file that other commands may write, if there are any.
+        self.file = file_in(self.values) if edit and step.route is not Route.TEXT else None
         self.text = self.on_disk = edit.text if edit else b""
         self.known: list[tuple[Launch | None, RuleResult]] = []  # each known tool's call, and its result
         self.others_wrote = False  # a command that we do not know has changed the file
@@ -49,13 +55,13 @@ class Commands:
         try:
             template.check_values(compiled, self.values, self.effects.env)
             if not compiled.chain:
-                start = partial(self._other, cwd=self.step.root)
+                start = partial(self._other, cwd=self.root)
                 exit = bash.run(compiled, self.values, self._from_script, self._env, start)
             for words in compiled.chain:
                 argv = template.fill(words, self.values)
-                done = self._known(argv, self.step.root, self.effects.tool_env())
+                done = self._known(argv, self.root, self.effects.tool_env())
                 if not isinstance(done, Result):
-                    done = self._other(*done or (argv, self.step.root, self._env))
+                    done = self._other(*done or (argv, self.root, self._env))
                 exit = done._replace(stdout=exit.stdout + done.stdout)
                 if exit.status or exit.cut_off:
                     break
@@ -85,7 +91,7 @@ class Commands:
             self.others_wrote |= found != self.on_disk
             self.text = self.on_disk = found
 
-    def _from_script(self, argv: tuple[str, ...], cwd: Path, env: dict[str, str], feeds: bool) -> Handled:
+    def _from_script(self, argv: tuple[str, ...], cwd: Path, env: dict[str, str], feeds: bool) -> Answer:
         """A script has reached a command that may be a known tool, and waits for our answer."""
         self._reload()
         env = {**self._env, **env}
@@ -95,9 +101,7 @@ class Commands:
         self._save()
         return done
 
-    def _known(
-        self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False
-    ) -> Handled:
+    def _known(self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False) -> Answer:
         """Make a known tool's call, or for a form that its preset lacks, say how to. None for any other."""
         step, named = self.step, file_in(self.values)
         if not (call := calls.recognise(argv, step.project.catalogue, named, cwd)):
@@ -110,13 +114,16 @@ class Commands:
             self.known.append((None, RuleResult(Case.SKIPPED, self.text, reason, exit)))
             return exit
         try:
-            prepared = launch.prepare(call, path, step.project.place_of(path), env, step.beside)
+            prepared = launch.prepare(call, path, step.project.place_of(path), env, step.all_calls)
         except Unavailable as problem:
             self.known.append((None, RuleResult(Case.UNAVAILABLE, self.text, str(problem))))
             return Result(127)
-        prepared = prepared if cwd == step.root else prepared._replace(cwd=cwd)  # a script's own `cd` holds
+        if cwd != self.root:  # a script's own `cd` holds
+            prepared = prepared._replace(cwd=Path(str(cwd).removeprefix(self.mirror)))
         if not call.command:
-            return bash.Instead(prepared.typed(named or cwd), prepared.cwd, prepared.env)
+            return bash.Instead(
+                prepared.typed(named or cwd), copies.within(self.mirror, prepared.cwd), prepared.env
+            )
         return self._take(prepared)
 
     def _take(self, prepared: Launch) -> Result:
@@ -124,7 +131,7 @@ class Commands:
         edit, effects = self.edit._replace(text=self.text), self.effects
         effects.journal.trace(f"{prepared.call.tool.name} is {prepared.program}, run from {prepared.cwd}")
         run = partial(routes.run, prepared, effects.deadline, effects.run_job)
-        self.known.append((prepared, result := keep.of_known_tool(self.step, edit, prepared.command, run)))
+        self.known.append((prepared, result := keep.run_and_cut(self.step, edit, prepared.command, run)))
         self.text = result.text
         leader = next((one for one, _ in self.known if one and one.call.tool is prepared.leader), None)
         return self._take(leader) if leader and result.text != edit.text else result.exit
@@ -132,9 +139,12 @@ class Commands:
 
 def why_not(step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str]) -> str:
     """Why a known tool does not get the file, or ""."""
-    root, leader = step.place.root, launch.leader_of(call.tool, step.beside)
+    root, leader = step.place.root, launch.leader_of(call.tool, step.all_calls)
     reason = ignore.reason(call.tool, leader, path, text, root, env)
-    return reason or protected.reason(path, text, root, step.rule.fields.get("files", ()))
+    # A guard sees every file, and so does a call that may only be a check.
+    if reason or step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):
+        return reason
+    return protected.reason(path, text, root, step.rule.fields.get("files", ()))
 
 
 def _sum(step: Step, known: Sequence[RuleResult], exit: Result, text: bytes) -> RuleResult:

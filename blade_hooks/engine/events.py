@@ -67,6 +67,8 @@ def _before(event: Event, action: Action, effects: Effects) -> list[Message]:
         command = writes.read(action.values["command"], event.cwd)
         if staged := [paths.real(one) for one in command.stages]:
             mine = (one for one in effects.session.all(Unfinished) if one.subagent == event.subagent)
+            # A file that the same command goes on to write is not finished yet.
+            mine = (one for one in mine if Path(one.path) not in map(paths.real, command.named))
             due = [one for one in mine if any(paths.inside(Path(one.path), top) for top in staged)]
             messages += _finish(event, due, effects)
         watched = {
@@ -76,7 +78,7 @@ def _before(event: Event, action: Action, effects: Effects) -> list[Message]:
     elif action.tool in (WRITE, EDIT, READ) and action.path:
         path, reads = paths.real(action.path), action.tool == READ
         effects.warm_up(warmup.for_file(around[0], path, effects, reads))
-        # An edit of a missing file moves another there, whose earlier text is found by reversing the edit.
+        # A patch that renames a file is an Edit of a path that does not exist yet, and has no snapshot.
         if (
             not reads
             and (action.tool == WRITE or path.is_file())
@@ -114,12 +116,12 @@ def _after(event: Event, action: Action, effects: Effects) -> Iterator[Message]:
 def _finish(event: Event, records: Iterable[Unfinished], effects: Effects) -> Iterator[Message]:
     """Do the work that has waited for an author to finish."""
     for record in records:
-        if (path := Path(record.path)).is_file():
+        effects.session.drop(Unfinished, (record.subagent, path := Path(record.path)))
+        if path.is_file():
             around, messages = _projects(event, path, effects)
             steps = []
-            for tool, own_name in record.tools.items():
+            for tool, own_name in record.tools:
                 action = Action(tool, {"file_path": record.path})
                 steps += plan.decide(around[:1], Phase.POST, event, action, own_name)
             edit_of = partial(authors.at_end, record, effects.env)
             yield from messages + actions.run(plan.finishing(steps, record.rules), edit_of, effects)
-        effects.session.drop(Unfinished, (record.subagent, path))

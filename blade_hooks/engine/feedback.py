@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from blade_hooks.model import FileEdit
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.scope import diff, lines
+from blade_hooks.scope import diff, lines, meaning
 from blade_hooks.system import text
 
 DIFF_LINES, DIFF_CHARACTERS = 60, 4000
@@ -33,6 +33,15 @@ def findings(name: str, edit: FileEdit, final: bytes, results: Sequence[RuleResu
     found = [(one, result) for result in results for one in result.findings]
     spans = lines.edited(edit.before, final) if edit.before and found else None
     shifts = {seen: diff.compare(seen, final) for seen in {one.text for one, _ in found}}
+    # A later fix may have settled a finding on a line that it changed.
+    fixed = {
+        seen: [hunk[:2] for hunk in shifts[seen]] for seen in shifts if meaning.word_changes(seen, final)
+    }
+    found = [
+        pair
+        for pair in found
+        if not lines.touches(pair[0].line - 1, pair[0].line, fixed.get(pair[0].text, ()))
+    ]
     rows: dict[object, str] = {}  # one syntax error is enough: the others follow from it
     for finding, result in found:
         line, fatal = diff.moved(finding.line - 1, shifts[finding.text]), result.case is Case.SYNTAX_ERROR

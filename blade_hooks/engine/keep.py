@@ -13,36 +13,38 @@ from blade_hooks.tools.launch import Form
 from blade_hooks.tools.presets import Command
 
 OnText = Callable[[bytes], RuleResult]  # what a command makes of a text
-RunForm = Callable[[Form, bytes], RuleResult]
 
 
-def may_fix(step: Step, edit: FileEdit, fix_command: bool) -> bool:
+def _may_fix_now(step: Step, edit: FileEdit, fix_command: bool) -> bool:
     """A user who types a fix command asks for its fixes. One who types a formatter asks only for layout."""
     asked = not step.holds_fixes if fix_command else step.rule.fixes_at_once
     return edit.baseline is not None and (edit.finished or asked)
 
 
 def form_for(step: Step, edit: FileEdit, command: Command) -> Form:
-    if command.kind == "layout" or may_fix(step, edit, fix_command=True):
+    if command.kind == "layout" or _may_fix_now(step, edit, fix_command=True):
         return Form.ALL
     return Form.CHECK if command.layout is None else Form.LAYOUT
 
 
-def of_known_tool(step: Step, edit: FileEdit, command: Command, run: RunForm) -> RuleResult:
+def run_and_cut(
+    step: Step, edit: FileEdit, command: Command, run: Callable[[Form, bytes], RuleResult]
+) -> RuleResult:
+    """Run a known tool's command in the form that is due now, and cut its work down."""
     form = form_for(step, edit, command)
     made = run(form, edit.text)
     if form is Form.ALL:
         check = partial(run, Form.CHECK) if "edits" in command.report else None
-        return of(step, edit, made, partial(run, form), command.kind == "fix", check)
-    if made.case is Case.DONE:
-        findings = tuple(one for one in made.findings if one.code not in command.deferred)
-        status = made.exit.status * any(not one.fix for one in findings)  # so that `&&` goes on
-        made = made._replace(findings=findings, exit=made.exit if status else process.Result(0))
-    held = edit._replace(baseline=None)  # whatever its layout form does beyond layout waits too
-    return of(step, held, made, partial(run, form), False)._replace(waiting=True)
+        return cut(step, edit, made, partial(run, form), command.kind == "fix", check)
+    if made.case is Case.DONE and edit.baseline is not None:  # the command will run again, whole
+        made = made._replace(findings=tuple(one for one in made.findings if one.code not in command.deferred))
+    if made.case is Case.DONE and all(one.fix for one in made.findings):
+        made = made._replace(exit=process.Result(0))  # whole, it would have succeeded, so `&&` goes on
+    unowned = edit._replace(baseline=None)  # whatever its layout form does beyond layout waits too
+    return cut(step, unowned, made, partial(run, form), fix_command=False)._replace(waiting=True)
 
 
-def of(
+def cut(
     step: Step, edit: FileEdit, made: RuleResult, run: OnText, fix_command: bool, check: OnText | None = None
 ) -> RuleResult:
     """`made` is run(edit.text). `check` gives a text's findings with their fixes, if the tool can."""
@@ -53,10 +55,8 @@ def of(
         return RuleResult(Case.SKIPPED, edit.text, "the file is a template in another language")
     if broken:
         return made
-    is_fix = may_fix(step, edit, fix_command) and (
-        fix_command or not meaning.is_layout(suffix, edit.text, made.text)
-    )
-    if is_fix:
+    now = _may_fix_now(step, edit, fix_command)
+    if now and (fix_command or not meaning.is_layout(suffix, edit.text, made.text)):
         baseline = edit.baseline if step.rule.edited_only else None
         if not baseline or (pending := _usable(run(baseline), baseline)) == baseline:
             return made  # the file had nothing to fix before, so every fix follows from the author's work

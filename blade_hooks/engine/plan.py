@@ -22,7 +22,7 @@ class Route(StrEnum):
     """What a step's {file_path} leads to."""
 
     TEXT = "on the text"  # only known tools change the file, and they get its text from us
-    COPY = "on a copy beside the file"
+    COPY = "on a copy"
     IN_PLACE = "in place"
 
 
@@ -38,7 +38,7 @@ class Step(NamedTuple):
     skip: str = ""  # why it does not run
     notable: bool = False  # the skip belongs in the log, and not only in the trace
     calls: tuple[Call, ...] = ()  # the known tools in it
-    beside: tuple[Call, ...] = ()  # those in all of the action's steps
+    all_calls: tuple[Call, ...] = ()  # those in all of the action's steps
     route: Route = Route.IN_PLACE
     holds_fixes: bool = False  # its fix commands wait until the author has finished
     after_fixes: bool = False  # it runs only to lay out what earlier steps have changed
@@ -84,12 +84,12 @@ def decide(
         guarded = owner is not project or rule.identity in in_force
         steps[same] = _decide(Step(rule, owner.root, project, event, action, values), owner, guarded)
     due = [step for step in steps.values() if not step.skip]
-    beside, late = tuple(c for step in due for c in step.calls), [s.rule.run for s in due if s.rule.at_end]
+    all_calls, late = tuple(c for step in due for c in step.calls), [s.rule.run for s in due if s.rule.at_end]
 
     def holds(rule: Rule) -> bool:
         return rule.run in late or (rule.edited_only and not rule.fixes_at_once)
 
-    return [step._replace(beside=beside, holds_fixes=holds(step.rule)) for step in steps.values()]
+    return [step._replace(all_calls=all_calls, holds_fixes=holds(step.rule)) for step in steps.values()]
 
 
 def _decide(step: Step, project: Project, guarded: bool) -> Step:
@@ -126,8 +126,9 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
 
 
 def finishing(steps: Sequence[Step], waiting: Sequence[str] | None) -> list[Step]:
-    """Of a file's steps, those to run once its author has finished. One with a `stop` twin runs only as that.
+    """Of a file's steps, those to run once its author has finished.
 
+    Where a template has both a plain rule and a `stop` rule, only the second runs.
     `waiting` names the rules that held a fix back. None stands for a run by hand, in which every rule runs.
     """
     late = [step.rule.run for step in steps if step.rule.at_end and not step.skip]

@@ -13,6 +13,7 @@ from blade_hooks.engine.session import Session, Unheard
 from blade_hooks.model import FAILURES, Event, FileEdit, Outcome, Phase, Reply
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.system import paths, text
+from blade_hooks.tools import protected
 
 _LONGEST_REPLY = 9000  # characters; an agent may set a longer one aside in a file
 
@@ -116,6 +117,8 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         yield Message(To.AGENT, refusal)
     elif result.case is Case.UNAVAILABLE:
         yield from once(effects.session, reason, reason.replace(name, ""))
+    elif reason.endswith(protected.HINT):
+        yield from once(effects.session, f"{name} was left alone: {reason}.", reason)
     elif result.case is Case.FAILED:
         line = f"`{rule.run}` {reason} on {name}"
         yield from once(effects.session, f"{line}. See: blade-hooks log --failed", rule.run)

@@ -9,10 +9,10 @@ from blade_hooks.engine.commands import Commands
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.session import TooSlow
-from blade_hooks.model import FileEdit
+from blade_hooks.model import FileEdit, Phase
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.system import copies, files, paths, process
-from blade_hooks.tools import protected
+from blade_hooks.system import copies, files, git, paths, process
+from blade_hooks.tools import ignore, protected
 from blade_hooks.tools.launch import Job
 
 SERVER_DIED = "the server died during an event, so your own commands count as failed. See: blade-hooks log"
@@ -28,14 +28,16 @@ class Run(NamedTuple):
 def run(step: Step, edit: FileEdit | None, effects: Effects) -> Run:
     """Only a step that works in place writes the file, and then it may raise files.Overtaken."""
     rule, given, started = step.rule, edit.text if edit else b"", time.monotonic()
-    key = edit and not rule.block and (step.calls or rule.edited_only) and (rule.run, rule.timeout, edit.path)
+    formats = bool(edit) and rule.phase is Phase.POST and bool(step.calls or rule.edited_only)
+    key = rule.run, rule.timeout, step.path
     if effects.after_crash and not (step.only_known_tools or rule.block):  # it may have run already
         result = RuleResult(Case.UNAVAILABLE, given, SERVER_DIED)
-    elif key and (slow := effects.session.get(TooSlow, key)) and len(given) > slow.size / 2:
+    elif formats and (slow := effects.session.get(TooSlow, key)) and len(given) > slow.size / 2:
         result = RuleResult(Case.SKIPPED, given, 'it has timed out on this file. Raise its "timeout"')
     else:
         result = _result(step, edit, effects)
-    if key and result.case is Case.TIMED_OUT:
+    if formats and result.case is Case.TIMED_OUT:
+        result = result._replace(reason=f"{result.reason}. Until then this session skips the file")
         effects.session.put(key, TooSlow(len(given)))
     return Run(step, given, result, time.monotonic() - started)
 
@@ -44,7 +46,7 @@ def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
     answers: dict[object, process.Result] = {}
 
     def run_job(job: Job) -> process.Result:
-        """A tool that has the last word is asked about the same earlier text twice."""
+        """Answers are remembered, as a tool that runs again after another meets the same earlier text."""
         if (key := (job.argv, job.cwd, repr(job.env), job.text)) not in answers:
             answers[key] = outer.run_job(job)
         return answers[key]
@@ -56,7 +58,7 @@ def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
     result = (
         _on_copies(step, edit, effects)
         if edit and step.route is Route.COPY
-        else Commands(step, edit, step.path, effects).run()
+        else Commands(step, edit, effects).run()
     )
     late = edit and time.monotonic() > deadline  # as when a second run, to cut the work down, was ended
     return RuleResult(Case.TIMED_OUT, edit.text, step.rule.too_slow) if edit and late else result
@@ -64,26 +66,32 @@ def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
 
 def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
     """The whole template counts as one formatter. It may run again on other texts, to cut its work down."""
-    if reason := protected.reason(edit.path, edit.text, step.place.root, step.rule.fields.get("files", ())):
+    named = step.rule.fields.get("files", ())
+    if reason := ignore.unfit(edit.text) or protected.reason(edit.path, edit.text, step.place.root, named):
         return RuleResult(Case.SKIPPED, edit.text, reason)
+
+    top = git.top(step.place.root) or step.place.root
+    configs = {name for tool in step.project.catalogue.tools.values() for name in tool.config_names}
+    # In the mirror, `git add -A` would stage links in place of the project's files.
+    effects = effects._replace(env={**effects.env, "GIT_WORK_TREE": str(top)})
 
     @cache
     def on_copy(text: bytes) -> tuple[RuleResult, bool]:
-        with copies.beside(edit.path, text) as (copy, added):
-            result = (commands := Commands(step, edit._replace(text=text), copy, effects)).run()
-        return result._replace(exit=result.exit.without(added)), commands.others_wrote
+        with copies.mirrored(edit.path, text, top, configs, keep_new=True) as prefix:
+            result = (commands := Commands(step, edit._replace(text=text), effects, prefix)).run()
+        return result._replace(exit=result.exit.without(prefix)), commands.others_wrote
 
     result, others_wrote = on_copy(edit.text)
     if not others_wrote:  # the known tools' work has been cut down already
         return result
     fixes = any(call.fixes and not call.command for call in step.calls)
-    kept = keep.of(step, edit, result, lambda text: on_copy(text)[0], fixes)
+    kept = keep.cut(step, edit, result, lambda text: on_copy(text)[0], fixes)
     return kept._replace(waiting=kept.waiting or result.waiting)
 
 
 def _in_place(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
     """A user's own command gets the real file. Its work is undone only if it crashed or emptied the file."""
-    commands = Commands(step, edit, edit.path, effects)
+    commands = Commands(step, edit, effects)
     try:
         result = commands.run()
     except (KeyboardInterrupt, SystemExit):  # we are being ended, and the command with us

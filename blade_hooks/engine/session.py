@@ -32,7 +32,7 @@ class Unfinished(NamedTuple):
     path: str
     baseline: bytes  # `left` without the author's own lines
     left: bytes  # the file as we last saw it
-    tools: dict[str, str]  # those that wrote it, each with the agent's own name for it
+    tools: list[tuple[str, str]]  # those that wrote it, each with a key in the settings that matched it
     rules: list[str]  # the identities of those that held a fix back
 
 

@@ -28,6 +28,6 @@ def for_file(project: Project, path: Path, effects: Effects, read: bool) -> Iter
         with contextlib.suppress(Problem, OSError):  # the real run will meet it too, and report it
             text = (read and files.read(path)) or call.tool.sample.messy.encode()
             if call.command and not commands.why_not(step, call, path, text, env):
-                prepared = launch.prepare(call, path, step.place, env, step.beside)
+                prepared = launch.prepare(call, path, step.place, env, step.all_calls)
                 if prepared.on_stdin(Form.ALL):
                     yield prepared.job(Form.ALL, text, time.monotonic() + 30)

@@ -32,6 +32,10 @@ class Change(NamedTuple):
     same_essence: bool
 
 
+def essence(text: bytes) -> bytes:
+    return text.translate(None, _LAYOUT).lower()
+
+
 def _continues(lines: Sequence[bytes], start: int) -> int:
     """The end of the statement at `start`. A line that ends in { opens a block, whose lines stand alone."""
     stack: list[bytes] = []
@@ -52,8 +56,8 @@ def _statements(lines: Sequence[bytes]) -> list[Statement]:
     start = 0
     while start < len(lines):
         stop = _continues(lines, start)
-        if essence := b"".join(lines[start:stop]).translate(None, _LAYOUT).lower():
-            found.append(Statement(start, stop, essence))
+        if said := essence(b"".join(lines[start:stop])):
+            found.append(Statement(start, stop, said))
         elif found and lines[start].strip():  # a lone ")" or quote
             found[-1] = found[-1]._replace(end=stop)
         start = stop

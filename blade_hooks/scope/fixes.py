@@ -1,5 +1,6 @@
 """Taking only the fixes of the findings that are new, each whole."""
 
+import bisect
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -32,15 +33,21 @@ def _new(old: RuleResult, now: RuleResult) -> set[Finding]:
         spans = lines.edited(old.text, now.text)
         return {one for one in now.findings if lines.touches(one.line - 1, one.line, spans)}
     alike = defaultdict(list)
-    for one in now.findings:
+    for one in sorted(now.findings, key=_line):
         alike[_kind(one)].append(one)
-    shifts = diff.compare(old.text, now.text)
-    pending = [(alike[_kind(one)], diff.moved(one.line - 1, shifts) + 1) for one in old.findings]
-    # Those that have stayed on their line choose first.
-    for rivals, line in sorted(pending, key=lambda pair: all(one.line != pair[1] for one in pair[0])):
-        if rivals:
-            rivals.remove(min(rivals, key=lambda one: abs(one.line - line)))
+    shifts, places = diff.compare(old.text, now.text), {(_kind(one), one.line) for one in now.findings}
+    pending = [(_kind(one), diff.moved(one.line - 1, shifts) + 1) for one in old.findings]
+    # Those still on their own line are matched first, or one that has gone would take their match.
+    for kind, line in sorted(pending, key=lambda place: place not in places):
+        rivals = alike[kind]
+        after = bisect.bisect_left(rivals, line, key=_line)
+        if near := [index for index in (after, after - 1) if 0 <= index < len(rivals)]:
+            del rivals[min(near, key=lambda index: abs(rivals[index].line - line))]
     return {one for rivals in alike.values() for one in rivals}
+
+
+def _line(finding: Finding) -> int:
+    return finding.line
 
 
 def _kind(finding: Finding) -> tuple[str, str]:
@@ -50,10 +57,16 @@ def _kind(finding: Finding) -> tuple[str, str]:
 
 def _applied(fixes: Sequence[Sequence[Replacement]], text: bytes) -> bytes:
     """A fix that touches an earlier one waits for the next pass. Two may share a part, such as an import."""
-    taken: set[Replacement] = set()
+    taken: list[Replacement] = []  # in order
     for fix in fixes:
-        if not any(a <= end and start <= b for start, end, _ in set(fix) - taken for a, b, _ in taken):
-            taken |= set(fix)
-    for start, end, new in sorted(taken, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text
+        spots = {part: bisect.bisect_left(taken, part) for part in fix}
+        fresh = {part: at for part, at in spots.items() if taken[at : at + 1] != [part]}
+        near = ((part, other) for part, at in fresh.items() for other in taken[max(0, at - 1) : at + 1])
+        if not any(one[0] <= other[1] and other[0] <= one[1] for one, other in near):
+            for part in fresh:
+                bisect.insort(taken, part)
+    ends = [0, *(end for _, end, _ in taken)]
+    return (
+        b"".join(text[at:start] + new for at, (start, _, new) in zip(ends, taken, strict=False))
+        + text[ends[-1] :]
+    )

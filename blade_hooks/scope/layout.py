@@ -57,19 +57,28 @@ def _candidates(agent: bytes, whole: bytes, spans: list[Span]) -> Iterator[tuple
         reach = _widened(a, spans, levels)
         reached = [change for change in found if _reached(change, reach, a, b)]
         for kept in (reached, _only_layout(reached, a, b)):
-            for own_way in ([span for span in reach if margins.differ_around(span)], reach):
-                pieces = []
-                for change in kept:
-                    level = _reached(change, own_way, a, b)
-                    for hunk in change.hunks:
-                        old, new = a[hunk.a1 : hunk.a2], b[hunk.b1 : hunk.b2]
-                        pieces.append(diff.Piece(hunk, old, margins.kept(change, old, new) if level else new))
-                yield diff.apply(sorted(pieces), a), own_way == reach
+            oddly_indented = [span for span in reach if margins.differ_around(span)]
+            yield _with(kept, oddly_indented, margins), oddly_indented == reach
+            yield _with(kept, reach, margins), True
+
+
+def _with(kept: Sequence[Change], keep_margins: Sequence[Span], margins: Margins) -> bytes:
+    a, b, pieces = margins.a, margins.b, []
+    for change in kept:
+        for hunk in change.hunks:
+            old, new = list(a[hunk.a1 : hunk.a2]), list(b[hunk.b1 : hunk.b2])
+            new = margins.kept(change, old, new) if _reached(change, keep_margins, a, b) else new
+            pieces.append(diff.Piece(hunk, old, new))
+    return diff.apply(sorted(pieces), a)
 
 
 def _only_layout(found: Sequence[Change], a: Sequence[bytes], b: Sequence[bytes]) -> list[Change]:
     """Without the changes to what the text says, and without the blank lines that came with them."""
-    others = sorted((hunk.a1, hunk.a2) for one in found if not one.same_essence for hunk in one.hunks)
+
+    def rewords(hunk: Hunk) -> bool:
+        return bool(meaning.word_changes(b"".join(a[hunk.a1 : hunk.a2]), b"".join(b[hunk.b1 : hunk.b2])))
+
+    others = sorted(h[:2] for one in found for h in one.hunks if not one.same_essence or rewords(h))
     return [one for one in found if one.same_essence and not _reached(one, others, a, b)]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from blade_hooks.scope import diff
 
 Span = tuple[int, int]  # lines start:end; empty where the agent only deleted
+_LAYOUT = b" \t'\";"
 
 
 def edited(before: bytes, after: bytes) -> list[Span]:
@@ -22,17 +23,26 @@ def touches(start: int, end: int, spans: Sequence[Span], at_edges: bool = False)
 
 
 def undo(before: bytes, left: bytes, now: bytes) -> bytes:
-    """`now` without the edit that turned `before` into `left`. What others have done since then stays."""
-    if not (theirs := diff.compare(left, now)):
+    """`now` without the edit that turned `before` into `left`. What others have done since then stays.
+
+    A line that was only laid out anew is still the edit's. If others have rewritten most of the edit's
+    lines, the rest are no longer taken to be its own either.
+    """
+    if diff.plain(left) == diff.plain(now):
         return before
+    theirs = diff.compare(left.translate(None, _LAYOUT), now.translate(None, _LAYOUT))
     old, lines, spans = diff.lines(before), diff.lines(now), [(hunk.a1, hunk.a2) for hunk in theirs]
+    written, standing = 0, 0
     for a1, a2, b1, b2 in reversed(diff.compare(left, before)):
         kept = [diff.moved(n, theirs) for n in range(a1, a2) if not touches(n, n + 1, spans)]
         at = kept[0] if kept else diff.moved(a1, theirs)
+        written, standing = written + a2 - a1, standing + len(kept)
         for line in reversed(kept):
             del lines[line : line + 1]
         lines[at:at] = old[b1:b2] if len(kept) == a2 - a1 else ()
-    return b"".join(lines)
+    if standing * 2 < written:
+        return now
+    return b"".join([*(line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]), *lines[-1:]])
 
 
 def spelled_out(before: bytes, now: bytes, command: bytes) -> bool:

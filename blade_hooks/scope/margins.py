@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from blade_hooks.scope.changes import Change
+from blade_hooks.scope.changes import Change, essence
 from blade_hooks.scope.lines import Span
 
 _NEIGHBOURS = 12  # indented lines on each side of an edit that show how the file indents there
@@ -52,12 +52,16 @@ class Margins:
             return list(new)
         ours, theirs = map(margin, firsts)
         bullets = [_BULLET.match(line.lstrip()) for line in firsts]
+        # If the lines are broken as they were, each keeps its own margin. That also spares a docstring.
+        same_breaks = list(map(essence, old)) == list(map(essence, new))
         levelled = []
-        for line in new:
+        for index, line in enumerate(new):
             own, body = margin(line), line.lstrip(b" \t")
             if line is firsts[1] and bullets[0] and bullets[1]:
                 body = bullets[0][0] + body[bullets[1].end() :]
-            if not body.strip() or (line is not firsts[1] and line in old):  # as in a multi-line string
+            if same_breaks and body.strip():
+                levelled.append(margin(old[index]) + body)
+            elif not body.strip() or (line is not firsts[1] and line in old):  # as in a multi-line string
                 levelled.append(line)
             elif own.startswith(theirs):
                 levelled.append(ours + own[len(theirs) :].replace(*self.steps) + body)

@@ -1,6 +1,7 @@
 """Whether two texts mean the same, judged without the formatter that made one from the other."""
 
 import ast
+import inspect
 import json
 import re
 import warnings
@@ -10,8 +11,8 @@ from itertools import groupby
 
 from blade_hooks.scope import diff
 
-_WORD = re.compile(rb"[a-z\x80-\xff]+")
-_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
+_WORD = re.compile(rb"""[a-z\x80-\xff]+|(?<![\w$\\])[$_]+(?![\w$({'"])""")  # $ and _ are names too
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha() and chr(byte) not in "$_")
 _DEFINITION = re.compile(rb"\n\n(?=def |class |@)")
 _PARSED = "blade-hooks-text"
 warnings.filterwarnings("ignore", module=_PARSED)  # Python warns of bad escapes in what it parses
@@ -73,7 +74,7 @@ def _shape(node: object, differing: range) -> object:
         if first > differing.stop or (node.end_lineno or first) < differing.start:
             return type(node)  # its text is the same on both sides, so only its place in the tree matters
         if isinstance(node, ast.Expr) and isinstance(text := getattr(node.value, "value", None), str):
-            return "".join(text.split())
+            return [line.rstrip() for line in inspect.cleandoc(text).strip().splitlines()]
     return type(node), [_shape(value, differing) for name, value in ast.iter_fields(node) if name != "kind"]
 
 

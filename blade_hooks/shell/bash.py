@@ -22,9 +22,9 @@ class Instead(NamedTuple):
     env: Mapping[str, str]
 
 
-Handled = process.Result | Instead | None  # None means: run it as typed
+Answer = process.Result | Instead | None  # None means: run it as typed
 # Gets a call's words, folder and environment, and whether its output feeds anything.
-Handler = Callable[[tuple[str, ...], Path, dict[str, str], bool], Handled]
+Handler = Callable[[tuple[str, ...], Path, dict[str, str], bool], Answer]
 
 # Sends us the call over that call's own socket. The answer is a count of fields, and then the fields:
 # none; or a status, stdout and stderr; or "", a folder, the variables to drop and a command's words.

@@ -17,9 +17,9 @@ _NAMES = "|".join(PLACEHOLDERS)
 _SPELLING = re.compile(rf"\{{(\{{(?:{_NAMES})\}})\}}|<(<(?:{_NAMES})>)>|(?<!\$)\{{({_NAMES})\}}|<({_NAMES})>")
 _MASK = re.compile(r"BladeHooksValue(\d+)_")  # parses as a plain word, in any context
 _SLOT = re.compile("\0(\\w+)\0")
-_FILE_VARIABLE = re.compile(
-    r"(?i)\$\{?([1@*]|f|target|(?:\w+_)?(?:file(?:_?(?:name|path))?s?|paths?|tool_input\w*))(?:[#%/].*)?\}?"
-)
+_VARIABLE = re.compile(r"""\$\{?([A-Za-z_]\w*|[1@*])(?:[#%/].*|:?-["']*)?\}?""")  # read with no default
+_NAMES_A_FILE = re.compile(r"(?i)[1@*]|f|target|(?:\w+_)?(?:file(?:name|path)?s?|paths?|tool_input)(?:_\w+)?")
+_NO_FILE = re.compile(r"(?i)ARGS|FLAGS|OPT|^(?:PWD|OLDPWD|RANDOM|REPLY|BASH\w*|UID|OSTYPE|_)$")
 CALL = "_blade_hooks_call"
 
 
@@ -121,7 +121,7 @@ class _Compiler:
             calls=tuple(map(self.words, calls)),
             feeds=tuple(map(_feeds, calls)),
             writers=sum(map(_may_write, syntax.walk(self.root))),
-            file_variables=_file_variables(self.root),
+            file_variables=self.file_variables(calls, {spelling[1:-1] for _, spelling in values}),
         )
 
     def substitute(self, node: Node, start: int, end: int, spelling: str) -> bool:
@@ -174,6 +174,29 @@ class _Compiler:
                 pending += found
                 yield from found
 
+    def file_variables(self, calls: list[Node], needs: set[str]) -> frozenset[str]:
+        """Other hook systems pass the file as $FILE, ${file_path} or $1. An empty one can mean every file."""
+        source, names = syntax.text(self.root), set()
+        unnamed = any("$" in said and not _MASK.search(said) for said in map(syntax.text, calls))
+        # A template may also get variables from a file that it sources, or arguments from `set`.
+        for node in (
+            ()
+            if re.search(r"(?m)(?:^|[;&|({])\s*(?:\.|source|eval|set --) ", source)
+            else syntax.walk(self.root)
+        ):
+            if node.type in ("simple_expansion", "expansion") and (
+                read := _VARIABLE.fullmatch(syntax.text(node))
+            ):
+                in_function = any(one.type == "function_definition" for _, one in syntax.ancestors(node))
+                suspect = "file_path" not in needs and _NAMES_A_FILE.fullmatch(read[1])
+                if (suspect or (unnamed and not _NO_FILE.search(read[1]))) and (
+                    read[1].isidentifier() or not in_function
+                ):
+                    names.add(read[1])
+        # One that the template sets, or tests with -n or -z, is in the user's own hands.
+        handled = r"""(?<![\w$-])(?:{0}\+?=|(?:for|read|mapfile)\b[^;&|\n$]* {0}\b|-[nz] "?\$\{{?{0}\b)"""
+        return frozenset(name for name in names if not re.search(handled.format(re.escape(name)), source))
+
     def words(self, command: Node) -> tuple[str, ...]:
         spelled = (syntax.literal(word) for word in syntax.words(command))
         slots = ("$" if word is None else word for word in spelled)
@@ -223,21 +246,6 @@ def _may_write(node: Node) -> bool:
         looks = re.match(r"(git (ls-files|check-ignore)|cd|exit|command -v|:)(\s|$)", said)
         return not looks and (said.startswith("rm") or not syntax.READERS.fullmatch(syntax.text(words[0])))
     return node.type == "file_redirect" and ">" in said and bool(re.search("[$`]|BladeHooksValue", said))
-
-
-def _file_variables(root: Node) -> frozenset[str]:
-    """Other hook systems pass the file as $FILE, ${file_path} or $1. An empty one can mean every file."""
-    source, read = syntax.text(root), set()
-    for node in syntax.walk(root):
-        if node.type in ("simple_expansion", "expansion") and (
-            name := _FILE_VARIABLE.fullmatch(syntax.text(node))
-        ):
-            in_function = any(parent.type == "function_definition" for _, parent in syntax.ancestors(node))
-            if name[1].isidentifier() or not (in_function or re.search(r"\bset\b", source)):
-                read.add(name[1])
-    # One that the template sets, or tests with -n or -z, is in the user's own hands.
-    handled = r"""(?<![\w$-])(?:{0}\+?=|(?:for|read|mapfile)\b[^;&|\n$]* {0}\b|-[nz] "?\$\{{?{0}\b)"""
-    return frozenset(name for name in read if not re.search(handled.format(re.escape(name)), source))
 
 
 def _is_argument(value: Node) -> bool:

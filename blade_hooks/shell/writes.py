@@ -27,6 +27,7 @@ _QUOTED_NAME = re.compile(r"""["']([\w./ @-]{1,200}\.\w{1,10})\\?["']""")
 class Writes(NamedTuple):
     named: dict[Path, Path]  # each file, with the one that holds its earlier text: itself, or its source
     restores: bool  # git, tar or the like may bring files that the command does not name
+    copied: list[Path]  # the files that get another's text, or git's
     stages: list[Path]  # the files and folders that it hands to `git add` or `git commit`
 
 
@@ -35,7 +36,7 @@ def read(command: str, cwd: Path) -> Writes:
     reader.read(command if len(command) <= limits.SHELL_COMMAND else "")
     unsure = [] if reader.unpacks else [path for path in reader.given if path not in reader.copies]
     named = {path: reader.copies.get(path, path) for path in [*reader.written, *unsure][:MOST_FILES]}
-    return Writes(named, reader.unpacks, reader.stages)
+    return Writes(named, reader.unpacks, list(reader.copies), reader.stages)
 
 
 class _Reader:
@@ -107,11 +108,7 @@ class _Reader:
             restores = not (name == "git" and _ONLY_LOOKS.match(" ".join(args)))
             self.unpacks |= restores
             if name == "git" and (staging := _STAGES.match(" ".join(args))):
-                plain = (
-                    staging[1] == "add" and operands[0] == "add" and not re.search("[*?:]", "".join(operands))
-                )
-                folder = self.folders[-1][1]
-                self.stages += [*self.paths(operands[1:] if plain else [])] or [git.top(folder) or folder]
+                self.stage(staging[1], args, operands)
             for path in (*targets, *(self.paths(operands) if restores else ())):
                 self.written.pop(path, None)
                 self.copies[path] = path
@@ -134,6 +131,22 @@ class _Reader:
             # An inline script names its files in quotes.
             scripts = [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
             self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall("\n".join(scripts))]))
+
+    def stage(self, verb: str, args: list[str], operands: list[str]) -> None:
+        """A commit takes a file's present text only with -a, or if it names the file."""
+        flags, named = (
+            " ".join(arg for arg in args if arg.startswith("-")),
+            operands[operands.index(verb) + 1 :] if verb in operands else [],
+        )
+        if re.search(r"--dry-run|--intent-to-add" + r"|(?<!\S)-[a-zA-Z]*[nN]" * (verb == "add"), flags):
+            return
+        every = (
+            re.search(r"(?<!\S)-[a-z]*a|--all", flags)
+            if verb == "commit"
+            else not named or re.search("[*?:]", "".join(named))
+        )
+        folder = self.folders[-1][1]
+        self.stages += [git.top(folder) or folder] if every else self.paths(named)
 
     def copy(self, sources: list[Path], destinations: list[Path]) -> None:
         for destination, source in itertools.product(destinations[:1], sources):

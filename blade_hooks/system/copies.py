@@ -1,4 +1,4 @@
-"""Copies of a file, for commands that only work in place. The user's own file is never theirs to write."""
+"""A copy of a file, for a command that only works in place. The user's own file is not its to write."""
 
 import contextlib
 import os
@@ -10,37 +10,32 @@ from blade_hooks.system import files, paths
 
 
 @contextlib.contextmanager
-def beside(path: Path, text: bytes) -> Iterator[tuple[Path, str]]:
-    """A copy in the file's own folder, and what was added to its path. The project's scripts can reach it."""
-    # A name without a suffix, such as Makefile, must be kept whole, so that goes in a folder.
-    added = files.spare_name(path) + ("." if path.suffix else "/")
-    copy = path.parent / f"{added}{path.name[-100:]}"
-    try:
-        files.write(copy, text, 0o600)
-        yield copy, added
-    finally:
-        files.remove(copy)
-        shutil.rmtree(path.parent / added, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> Iterator[str]:
+def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str], keep_new: bool) -> Iterator[str]:
     """Gives a prefix, under which the file's whole path leads to a copy, so that patterns and configs apply.
 
     Each folder on the way has links to what the real one holds; above `top`, only to its hidden files and
     packages. Configs are copied, because a tool may follow a link and then count paths from where it leads.
+    With `keep_new`, a file that the command has made in those folders, such as a log, moves to the real one.
     """
-    prefix = f"{paths.runtime_dir()}/copy-{os.urandom(6).hex()}"
+    prefix = f"{paths.real(paths.runtime_dir())}/copy-{os.urandom(6).hex()}"
     try:
-        files.write(Path(f"{prefix}{path}"), text, 0o600)
+        files.write(Path(f"{prefix}{path}"), text, 0o600 | 0o100 * os.access(path, os.X_OK))
         for child in (path, *path.parents[:-1]):
             folder, in_project = child.parent, paths.inside(child.parent, top)
-            for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():
+            for name in set(os.listdir(folder) if os.access(folder, os.R_OK) else ()) - {child.name}:
                 if name in configs and (config := files.peek(folder / name)) is not None:
-                    if name != child.name:
-                        files.write_private(f"{prefix}{folder}/{name}", config)
-                elif name != child.name and (in_project or name.startswith((".", "node_modules"))):
+                    files.write_private(f"{prefix}{folder}/{name}", config)
+                elif in_project or name.startswith((".", "node_modules")):
                     os.symlink(folder / name, f"{prefix}{folder}/{name}")
         yield prefix
+        for folder in paths.upward(path.parent, top) if keep_new else ():
+            for made in Path(f"{prefix}{folder}").glob("*"):
+                if not made.is_symlink() and not os.path.lexists(real := folder / made.name) and real != path:
+                    shutil.move(made, real)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
+
+
+def within(prefix: str, folder: Path | str) -> Path:
+    """The folder's counterpart in a mirror, or the folder itself if it has none."""
+    return Path(f"{prefix}{folder}" if os.path.isdir(f"{prefix}{folder}") else folder)

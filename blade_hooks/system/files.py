@@ -4,7 +4,6 @@ import contextlib
 import errno
 import fcntl
 import os
-import shutil
 import signal
 import stat
 import sys
@@ -145,26 +144,20 @@ def _overwrite(file: IO[bytes], old: bytes, new: bytes) -> None:
     file.truncate(len(new))
 
 
-def spare_name(path: Path) -> str:
-    """For something short-lived beside the file."""
-    return f"{_spare_prefix(path)}{os.urandom(3).hex()}"
-
-
 def _spare_prefix(path: Path) -> str:
     return f"blade-hooks-{paths.digest(path.name)[:6]}"
 
 
 def sweep(path: Path) -> None:
     """Remove the spares that a killed process left beside the file."""
-    for spare in path.parent.glob(f"*{_spare_prefix(path)}*"):
-        shutil.rmtree(spare, ignore_errors=True)
+    for spare in path.parent.glob(f".{_spare_prefix(path)}*"):
         remove(spare)
 
 
 @contextlib.contextmanager
 def _sibling(path: Path, data: bytes, mode: int) -> Iterator[Path]:
     """A hidden file beside `path` that holds `data`, with the owner and permissions of `path`."""
-    spare = path.with_name(f".{spare_name(path)}.tmp")
+    spare = path.with_name(f".{_spare_prefix(path)}{os.urandom(3).hex()}.tmp")
     try:
         with open(os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             with contextlib.suppress(FileNotFoundError):

@@ -10,6 +10,9 @@ from blade_hooks.system import git, paths, patterns
 from blade_hooks.tools import toolconfig
 from blade_hooks.tools.presets import Tool
 
+_CONFLICT_START = re.compile(rb"^<{7}(?: |\r?$)", re.M)
+_CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n(?s:.*?)^>{7}", re.M)
+
 
 @lru_cache(maxsize=128)
 def _by_name(files: tuple[str, ...]) -> re.Pattern[str] | None:
@@ -26,12 +29,21 @@ def takes(tool: Tool, path: Path, root: Path) -> bool:
     return patterns.matches(tool.files, path if with_folders else root / path.name, root)
 
 
+def unfit(text: bytes) -> str:
+    if b"\0" in text:
+        return "the file is binary, or UTF-16"
+    first = b"\n>>>>>>>" in text and b"\n=======" in text and _CONFLICT_START.search(text)
+    return "the file has merge conflict markers" if first and _CONFLICT.match(text, first.start()) else ""
+
+
 def reason(
     tool: Tool, leader: Tool | None, path: Path, text: bytes, root: Path, env: Mapping[str, str]
 ) -> str:
     """Why the tool does not get the file, or "". It also keeps out of what its leader excludes."""
     if not takes(tool, path, root):
         return f"not a file type for {tool.name}"
+    if why := unfit(text):
+        return why
     if tool.skip_marker and re.search(tool.skip_marker.encode(), text):
         return f"the file tells {tool.name} to skip it"
     if git.ignores(path, root, env):

@@ -75,15 +75,15 @@ class Launch(NamedTuple):
         return (*self.call.prefix, self.program, *words)
 
 
-def leader_of(tool: Tool, beside: Sequence[Call]) -> Tool | None:
+def leader_of(tool: Tool, all_calls: Sequence[Call]) -> Tool | None:
     """The tool that this one gives way to, if the same file's rules call that too."""
-    return tool.companion and next((c.tool for c in beside if c.tool.name == tool.companion.tool), None)
+    return tool.companion and next((c.tool for c in all_calls if c.tool.name == tool.companion.tool), None)
 
 
 def prepare(
-    call: Call, path: Path | None, place: Place, env: Mapping[str, str], beside: Sequence[Call] = ()
+    call: Call, path: Path | None, place: Place, env: Mapping[str, str], all_calls: Sequence[Call] = ()
 ) -> Launch:
-    """Raises Unavailable. `beside` holds the known tools' calls in all of the file's rules."""
+    """Raises Unavailable. `all_calls` holds the known tools' calls in all of the file's rules."""
     tool, root, env = call.tool, place.root, {**env, **call.tool.env}
     folder, top = path.parent if path else root, git.top(root) or root
     name = text.one_line(paths.shown(path, root)) if path else "this call"
@@ -101,7 +101,7 @@ def prepare(
     added, leader = _arguments(tool.arguments if call.command else (), own, call, folder, top), None
     if (companion := tool.companion) and not _set(companion.unless, own, call):
         styled = not config and toolconfig.find_value(companion.unless, folder, top)
-        if not styled and (leader := leader_of(tool, beside)):
+        if not styled and (leader := leader_of(tool, all_calls)):
             added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
     # A wrapper such as `pipenv run` may print lines of its own, which would end up in the text.
     needs_file = bool(call.prefix) or _needs_the_disk(tool, own, cwd)

@@ -1,5 +1,6 @@
 """Reading what a known tool printed."""
 
+import bisect
 import codecs
 import json
 import re
@@ -91,16 +92,22 @@ class _Offsets:
         self.text = text[self.start :]
 
     @cached_property
-    def _lines(self) -> tuple[list[bytes], list[int]]:
+    def _lines(self) -> tuple[list[bytes], list[int], list[int]]:
+        """The lines, and where each starts: in bytes, and in UTF-16 units."""
         lines = [*self.text.splitlines(keepends=True), b""]
-        return lines, list(accumulate(map(len, lines), initial=self.start))
+        units = (len(line.decode().encode("utf-16-le")) // 2 for line in lines[:-1])
+        return (
+            lines,
+            list(accumulate(map(len, lines), initial=self.start)),
+            list(accumulate(units, initial=0)),
+        )
 
     def of(self, position: int | Mapping[str, int]) -> int:
-        if not isinstance(position, int):  # a row, and a column in characters, both from 1
-            (lines, starts), row = self._lines, position["row"] - 1
-            return starts[row] + len(lines[row].decode()[: position["column"] - 1].encode())
-        if self.text.isascii():
-            return self.start + position
-        return self.start + len(
-            self.text.decode().encode("utf-16-le")[: 2 * position].decode("utf-16-le").encode()
-        )
+        """`position` counts UTF-16 units from 0, or is a row and a column in characters, both from 1."""
+        lines, starts, units = self._lines
+        if isinstance(position, int):
+            row = bisect.bisect_right(units, position) - 1
+            start = lines[row].decode().encode("utf-16-le")[: 2 * (position - units[row])].decode("utf-16-le")
+        else:
+            start = lines[row := position["row"] - 1].decode()[: position["column"] - 1]
+        return starts[row] + len(start.encode())

@@ -105,6 +105,10 @@ class Tool(NamedTuple):
     def program(self) -> str:
         return words(self.commands[0].run)[0]
 
+    @property
+    def config_names(self) -> set[str]:
+        return {config.partition("#")[0] for config in self.configs}
+
     def jobs(self, command: Command | None) -> set[str]:
         """Among several commands, one that reports findings is the linter."""
         return (

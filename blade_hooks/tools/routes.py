@@ -52,11 +52,10 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
 
 def _on_copy(launch: Launch, text: bytes, deadline: float) -> RuleResult:
     tool = launch.call.tool
-    configs = {config.partition("#")[0] for config in tool.configs}
-    with copies.mirrored(launch.path, text, launch.top, configs) as prefix:
-        copy, cwd = Path(f"{prefix}{launch.path}"), Path(f"{prefix}{launch.cwd}")
+    with copies.mirrored(launch.path, text, launch.top, tool.config_names, keep_new=False) as prefix:
+        copy = Path(f"{prefix}{launch.path}")
         # Poetry and its like choose the environment by the folder's real path.
-        cwd = cwd if cwd.is_dir() and not launch.call.own_environment else launch.cwd
+        cwd = launch.cwd if launch.call.own_environment else copies.within(prefix, launch.cwd)
         exit = process.run(launch.typed(copy), cwd, launch.env, deadline).without(prefix)
         made = files.peek(copy) or b""
     return _checked(output.from_lines(tool, launch.command, exit, made), text)

@@ -37,9 +37,12 @@ def test_staging_or_committing_counts_as_finishing(ruff, command):
     assert ruff.git("show", "HEAD:a.py") == ruff.read("a.py") == "x = 2\n"
 
 
-def test_staging_one_file_does_not_finish_another(ruff):
+@pytest.mark.parametrize(
+    "command", ["touch b; git add b && git commit -m 'an x'", "git add -N .", "git add --dry-run ."]
+)
+def test_a_file_that_is_not_staged_is_not_finished(ruff, command):
     ruff.edit("a.py", "x = 1\n", WITH_IMPORT)
-    ruff.shell("touch b.txt; git add b.txt; git status")
+    ruff.shell(command)
     assert ruff.read("a.py") == WITH_IMPORT
 
 
@@ -109,3 +112,52 @@ def test_a_command_that_works_in_place_cannot_overwrite_a_save(either, rule):
     either.settings(rule)
     either.write("a.py", "x=1\n")
     assert either.read("a.py") in ("x=1\nmine=1\n", "x = 1\nmine=1\n")
+
+
+def test_a_file_that_the_committing_command_still_writes_is_not_finished(ruff):
+    ruff.edit("a.py", "x = 1\n", WITH_IMPORT)
+    ruff.shell("echo 'print(os.sep)' >> a.py && git commit -qam use")
+    assert ruff.git("show", "HEAD:a.py") == WITH_IMPORT + "print(os.sep)\n"
+
+
+def test_an_import_added_after_a_last_line_with_no_newline_is_not_the_agents(ruff):
+    ruff.put("a.py", "import sys\n\nprint(sys.argv, 1)")
+    ruff.edit("a.py", "1", "2")
+    ruff.put("a.py", ruff.read("a.py") + "import os\n")
+    ruff.stop()
+    assert "import os" in ruff.read("a.py")
+
+
+@pytest.mark.parametrize(
+    "command", ["git restore --source=other b.py", "git show other:b.py > b.py", "cp c.txt b.py"]
+)
+def test_a_text_that_a_command_restores_or_copies_is_not_the_agents(ruff, command):
+    ruff.git("checkout", "-qb", "other")
+    ruff.git("add", ruff.put("b.py", theirs := "import os\n\na = 1\nb = 2\n"))
+    ruff.git("commit", "-qm", "theirs")
+    ruff.git("checkout", "-q", "-")
+    ruff.put("c.txt", theirs)
+    ruff.write("b.py", theirs + "print(os)\n")
+    ruff.shell(command)
+    ruff.stop()
+    assert ruff.read("b.py") == theirs
+
+
+def test_a_finding_that_will_get_no_fix_is_told_at_once(ruff):
+    ruff.put("a.py", "from sys import argv\n\nprint(argv)\n")
+    assert "F401" in ruff.shell("sed -i '1s/argv/argv, path/' a.py").model
+
+
+def test_the_agents_lines_stay_its_own_when_something_only_lays_them_out(ruff):
+    ruff.edit("a.py", "x = 1", 'x = f"a"')
+    ruff.put("a.py", "x=f'a'\n")
+    ruff.stop()
+    assert ruff.read("a.py") == 'x = "a"\n'
+
+
+def test_fixes_that_a_syntax_error_kept_back_are_made_in_a_later_turn(ruff):
+    ruff.edit("a.py", "x = 1\n", WITH_IMPORT + "(\n")
+    ruff.stop()
+    ruff.edit("a.py", "(\n", "")
+    ruff.stop()
+    assert ruff.read("a.py") == "x = 2\n"
