@@ -6,6 +6,7 @@ import itertools
 import re
 import subprocess
 import sysconfig
+import textwrap
 from collections import Counter
 from pathlib import Path
 
@@ -204,7 +205,7 @@ def _edit_lines(rng, text, places, additions, change):
         return text
     at, kind = rng.choice(found), rng.choice(["add", "add", "change", "change", "change", "delete"])
     if kind == "add":
-        lines[at:at] = [f"{_margin(lines[at])}{line}\n" for line in rng.choice(additions).split("\n")]
+        lines[at:at] = [textwrap.indent(f"{rng.choice(additions)}\n", _margin(lines[at]))]
     else:
         lines[at] = change(lines[at]) if kind == "change" else ""
     return "".join(lines)

@@ -74,7 +74,8 @@ def _python(text):
     starts = [0, *(found.end() for found in re.finditer("\n", text))]
 
     def place(node):
-        return starts[node.lineno - 1] + node.col_offset
+        start = starts[node.lineno - 1]
+        return start + len(text[start : start + node.col_offset].encode()[: node.col_offset].decode())
 
     # Python itself refuses statements that are not level, which leaves the items of literals.
     families = [
@@ -124,8 +125,8 @@ def _markdown(text):
         info = token.info.strip() if token.type == "fence" else ""
         return [token.type, token.tag, token.attrs, info, content]
 
-    found = {}
-    tree = [shape(token) for token in MARKDOWN.parse(text, found)]
+    found, front = {}, re.match(r"(?s)(?:---\n(.*?\n)---\n)?(.*)", text)
+    tree = [_yaml(front[1] or "").tree, *map(shape, MARKDOWN.parse(front[2], found))]
     return Reading([tree, {name: link["href"] for name, link in found.get("references", {}).items()}], [], [])
 
 

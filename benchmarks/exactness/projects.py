@@ -17,7 +17,7 @@ class Project(NamedTuple):
 
 
 BLACK = "black -q {0} && isort -q --profile black {0} && black -q {0}"
-RUFF = ("ruff format -q --no-cache {0}", "ruff check -q --no-cache --fix-only {0}")
+RUFF = ("ruff format --no-cache {0}", "ruff check --no-cache --fix-only {0}")
 PYPROJECT = '[project]\nname = "sample"\nversion = "1"\nrequires-python = ">=3.11"\n'
 WIDE = '[tool.ruff.lint]\nselect = ["F", "UP", "SIM", "B", "C4", "RUF", "I", "TC"]\n'
 PRETTIER = "node_modules/.bin/prettier --log-level=warn --write {0}"
@@ -90,7 +90,7 @@ def cold(space, suffix, texts, *commands):
     for command in filter(None, commands if files else ()):
         done = space.sh("sh", "-c", command.format("cold"), timeout=3600)
         # A tool may refuse a file that the oracle reads. It then names the file, and leaves it as it is.
-        assert done.returncode == 0 or "cold/f" in done.stderr, done.stdout + done.stderr
+        assert done.returncode == 0 or "cold/f" in done.stdout + done.stderr, done.stdout + done.stderr
     made = {text: space.read(name) for text, name in files.items()}
     shutil.rmtree(space.root / "cold", ignore_errors=True)
     return made

@@ -4,6 +4,7 @@ const ts = require("../../tests/tools/node_modules/typescript");
 const Kind = ts.SyntaxKind;
 const parse = (text, name = "a.ts") => ts.createSourceFile(name, text, ts.ScriptTarget.Latest, true);
 const LOGICAL = [Kind.AmpersandAmpersandToken, Kind.BarBarToken, Kind.QuestionQuestionToken];
+const MODULE_NOT_FOUND = [2307, 2792];
 const isEmpty = (node) => ts.isEmptyStatement(node) || ts.isSemicolonClassElement(node);
 
 // Formatters add and drop brackets, quotes round a key, and the bar in front of a union.
@@ -55,7 +56,9 @@ function read(text) {
 // Each text is checked alone, so whatever it imports has the type `any`.
 function names(texts) {
   const options = { strict: true, target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ESNext, types: [] };
-  const files = new Map(texts.map((text, n) => [`/text${n}.ts`, parse(`${text}\nexport {};`, `/text${n}.ts`)]));
+  const files = new Map(
+    texts.map((text, n) => [`/text${n}.ts`, parse(`${text}\nexport {};`, `/text${n}.ts`)]),
+  );
   const host = ts.createCompilerHost(options);
   const library = host.getSourceFile;
   host.getSourceFile = (name, ...rest) => files.get(name) ?? library(name, ...rest);
@@ -63,9 +66,12 @@ function names(texts) {
   return [...files.values()].map((file) => {
     const words = [...nodes(file)].filter(ts.isIdentifier);
     const isImport = ({ parent }) => ts.findAncestor(parent, ts.isImportClause);
-    const imported = words.filter((word) => isImport(word) && word.parent.name === word).map((word) => word.text);
+    const imported = words
+      .filter((word) => isImport(word) && word.parent.name === word)
+      .map((word) => word.text);
+    const codes = program.getSemanticDiagnostics(file).map((error) => error.code);
     return {
-      errors: program.getSemanticDiagnostics(file).map((error) => `TS${error.code}`),
+      errors: codes.filter((code) => !MODULE_NOT_FOUND.includes(code)).map((code) => `TS${code}`),
       unused: imported.filter((name) => words.filter((word) => word.text === name).length === 1),
       imported,
     };
