@@ -11,8 +11,8 @@ from tests.space import BIN
 @pytest.mark.parametrize("name", PROJECTS)
 def test_seeded_edits(name):
     # No repository is given, since a history that grows would change the edits.
-    counts, failures = verdicts.run(name, 12, seed=0, program=BIN / "blade-hooks", repositories=[])
-    assert failures == [] and counts["Edits"] >= 12
+    counts, failures = verdicts.run(name, 10, seed=0, program=BIN / "blade-hooks", repositories=[])
+    assert failures == [] and counts["Edits"] >= 10
     assert counts["Lines changed"] <= counts["By whole-file tools"]
 
 

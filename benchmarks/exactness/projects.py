@@ -82,17 +82,17 @@ def set_up(base, project, program):
             space.sh(program, "server", "stop")
 
 
-def cold(space, suffix, texts, *commands):
+def cold(space, suffix, texts, *commands, folder="cold"):
     """What the commands, run in order on a folder, make of each text."""
-    files = {text: f"cold/f{number}{suffix}" for number, text in enumerate(dict.fromkeys(texts))}
+    files = {text: f"{folder}/f{number}{suffix}" for number, text in enumerate(dict.fromkeys(texts))}
     for text, name in files.items():
         space.put(name, text)
     for command in filter(None, commands if files else ()):
-        done = space.sh("sh", "-c", command.format("cold"), timeout=3600)
+        done = space.sh("sh", "-c", command.format(folder), timeout=3600)
         # A tool may refuse a file that the oracle reads. It then names the file, and leaves it as it is.
-        assert done.returncode == 0 or "cold/f" in done.stdout + done.stderr, done.stdout + done.stderr
+        assert done.returncode == 0 or f"{folder}/f" in done.stdout + done.stderr, done.stdout + done.stderr
     made = {text: space.read(name) for text, name in files.items()}
-    shutil.rmtree(space.root / "cold", ignore_errors=True)
+    shutil.rmtree(space.root / folder, ignore_errors=True)
     return made
 
 

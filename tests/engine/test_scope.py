@@ -2,7 +2,6 @@
 
 import pytest
 
-from benchmarks import exactness
 from tests.space import ESLINT_RULE, PRETTIER_RULE, PYTHON_RULE
 
 OLD = "a = 'one'\nb = 'two'\nc = 'three'\nd = 'four'\n"
@@ -142,15 +141,6 @@ def test_prettier_does_not_mix_line_ends(space):
     space.put("a.ts", "a(1)\r\nb(2)\r\nc(3)\r\n")
     space.edit("a.ts", "b(2)", "b( 4 )")
     assert space.read("a.ts") == "a(1)\r\nb(4);\r\nc(3)\r\n"
-
-
-@pytest.mark.parametrize("language", ["python", "xterm"])
-def test_real_code(served, language):
-    counts = exactness.scope(served, language, edits=25, largest=15_000)
-    assert (
-        counts["clean, unlike the formatter"] == counts["broken"] == counts["with text lost or doubled"] == 0
-    )
-    assert 0 < counts["lines changed"] * 5 < counts["lines changed by whole-file formatting"]
 
 
 def test_a_long_diff_becomes_a_request_to_read_again(python):

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks import exactness
+from benchmarks.black_in_parts import black_in_parts
 from blade_hooks.server.pool import Pool
 from blade_hooks.tools import presets
 from blade_hooks.tools.launch import Job, run_cold
@@ -64,7 +64,7 @@ def test_warm_equals_cold_in_bytes_status_and_messages(space, monkeypatch, name,
 
 def test_black_in_parts_equals_cold_black(space, monkeypatch):
     monkeypatch.setenv("HOME", str(space.home))
-    counts = exactness.black_in_parts(space, edits=60, largest=20_000)
+    counts = black_in_parts(space, edits=60, largest=20_000)
     assert counts["differences"] == 0 and counts["in parts"] > 0
 
 
