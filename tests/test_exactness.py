@@ -64,6 +64,8 @@ LAYOUTS = {
     ],
     ".md": [
         ("* *a*\n* b  c\n", "- _a_\n- b c\n", None),
+        ("```\n```\n", "```\n\n```\n", None),
+        ("```\na  b\n```\n", "```\na b\n```\n", TREE),
         ("* a\n* b\n", "* a\n- b\n", TREE),
         ("a\n\n<!-- note -->\n", "a\n", TREE),
         ("---\na: 1\n---\n", "---\na: 2\n---\n", TREE),

@@ -120,6 +120,8 @@ def _markdown(text):
         if token.type == "fence" and token.info.strip():
             # prettier also formats code in a language that it knows.
             content = re.findall(r"\w+", content.lower())
+        elif token.type == "fence":
+            content = content or "\n"  # prettier puts a blank line in an empty block.
         elif token.type in ("text", "html_block", "html_inline"):
             content = re.sub(r"\s+", " ", content)
         info = token.info.strip() if token.type == "fence" else ""
