@@ -40,7 +40,9 @@ class Margins:
         return (old, new) if old and new else ()
 
     def differ_around(self, span: Span) -> bool:
-        """Whether the formatter would also shift the lines next to the agent's."""
+        """Whether the formatter would also shift the lines next to the agent's, or all through the file."""
+        if self.steps[0] != self.steps[1] and not all(span[0] <= n < span[1] for n in self.shifted):
+            return True
         for side in (range(span[0] - 1, -1, -1), range(span[1], len(self.a))) if self.shifted else ():
             if self.shifted.intersection(islice((n for n in side if margin(self.a[n])), _NEIGHBOURS)):
                 return True
