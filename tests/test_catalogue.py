@@ -29,6 +29,7 @@ OFFLINE = {
 TOOLS = {
     name: tool for name, tool in presets.load().tools.items() if (presets.BUILT_IN / f"{name}.toml").exists()
 }
+TESTED = [name for name, tool in TOOLS.items() if tool.tested]
 QUICK = {"black", "isort", "ruff", "prettier", "eslint", "gofmt"}
 # These read any text, so a syntax error does not stop them.
 LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
@@ -121,6 +122,38 @@ UNUSED = {
     "rubocop": ("# frozen_string_literal: true\n\ndef greet(name)\n  1\nend\n", "(name)"),
 }
 
+# What a tool may mishandle when the text comes on stdin.
+CHARACTERS = {
+    "symbols": "✔ ⚠ é 日本 %s %%",
+    "zero-width": "a\u200bb\u200dc\u2060d\ufeffe\u00a0f",
+    "astral": "😀 𝒳 👩\u200d💻 ⚠\ufe0f",
+    "separators": "a\u2028b\x85c\x0cd",
+    "controls": "a\x1b[1mb\x07c",
+    "trailing-spaces": "a  \n\n\n\n\tb",
+}
+# By the sample's suffix, a line to add to it. TEXT is in a string, where the language has them.
+CARRIERS = {
+    ".R .ex .hs .sh .tf": 's="TEXT"\n',
+    ".c": 'char  *s="TEXT";\n',
+    ".css": 'b { content: "TEXT"; color: #ffffff; }\n',
+    ".dart": 'var s="TEXT";\n',
+    ".gleam": 'const s="TEXT"\n',
+    ".go": "var s=`TEXT`\n",
+    ".java": 'class Other{String s="TEXT";}\n',
+    ".js .ts": 'export const s=[`TEXT`,!!!globalThis.b]\n',
+    ".kt": 'val s="""TEXT"""\n',
+    ".lua": 'local s="TEXT"\n',
+    ".md .tex": "\nTEXT\n",
+    ".py .toml": 's="""TEXT"""\n',
+    ".pl": 'my $s="TEXT";\n',
+    ".rb": "puts( 'TEXT' )\n",
+    ".rs": 'const S:&str="TEXT";\n',
+    ".sql": "WHERE a='TEXT'\n",
+    ".txt": 'set( s "TEXT" )\n',
+    ".yaml": "s:   TEXT\n",
+    ".zig": 'const s="TEXT";\n',
+}
+
 
 def cases(names):
     return [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in names]
@@ -150,7 +183,7 @@ def listing(space):
     return {path for path in space.root.rglob("*") if ".git" not in path.parts}
 
 
-@pytest.mark.parametrize("name", cases(name for name, tool in TOOLS.items() if tool.tested))
+@pytest.mark.parametrize("name", cases(TESTED))
 def test_sample(space, name):
     sample = set_up(space, name)
     awkward = "it's" if name in GLOBBING else "it's [id]"
@@ -168,6 +201,50 @@ def test_sample(space, name):
     else:
         assert space.read(files[0]) == broken
         assert reply.user if name in NO_LINE else re.search(rf"{sample.name}:\d+", reply.model)
+
+
+def variants(sample):
+    suffix = Path(sample.name).suffix
+    if suffix == ".json":
+        text = '{"a":1,\n"s":"TEXT"}\n'
+    else:
+        text = sample.messy + next(line for key, line in CARRIERS.items() if suffix in key.split())
+    plain = text.replace("TEXT", "é")
+    return {kind: text.replace("TEXT", characters) for kind, characters in CHARACTERS.items()} | {
+        "tabs": text.replace("TEXT", "a\tb").replace(" ", "\t"),
+        "crlf": plain.replace("\n", "\r\n"),
+        "mixed-ends": plain.replace("\n", "\r\n", 1),
+        "no-last-newline": plain.rstrip("\n"),
+        "bom": f"\ufeff{plain}",
+        "bom-crlf": f"\ufeff{plain}".replace("\n", "\r\n"),
+    }
+
+
+def routes():
+    for name in TESTED:
+        for route in ("space", "served") if TOOLS[name].worker else ("space",):
+            yield pytest.param(name, route, marks=() if name in QUICK else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("name", "route"), list(routes()))
+def test_the_bytes_are_those_of_the_typed_command(request, name, route):
+    space, tool = request.getfixturevalue(route), TOOLS[name]
+    sample = set_up(space, name)
+    given = {f"{kind}/{sample.name}": text for kind, text in variants(sample).items()}
+    put(space, given)
+    for file in given:
+        for command in tool.commands:
+            space.sh(*(word.replace("{file_path}", file) for word in presets.words(command.run)), env=tool.env)
+    typed = {file: space.read(file) for file in given}
+    # Some tools refuse a BOM or a raw tab, but one that changes nothing at all was not set up to work.
+    assert typed[f"symbols/{sample.name}"] != given[f"symbols/{sample.name}"]
+
+    put(space, given)
+    if route == "served":
+        space.write(sample.name, sample.messy)
+        assert [name] in [worker["tools"] for worker in space.server()["workers"]]
+    space.cli("run", *given, status=None)
+    assert {file: space.read(file) for file in given} == typed
 
 
 @pytest.mark.parametrize("name", cases(EXCLUDES))
