@@ -3,13 +3,13 @@
 `python -m tests.test_catalogue` rewrites the table in docs/presets.md.
 """
 
-import json
 import os
 import re
 import select
 import shlex
 import shutil
 import socket
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -35,6 +35,8 @@ QUICK = {"black", "isort", "ruff", "prettier", "eslint", "gofmt"}
 LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
 # These stop at one, but do not say on which line.
 NO_LINE = {"air"}
+# This one leaves such a file as it is, but reports success.
+SILENT = {"golangci-lint"}
 # These read the file's name as a glob, so they fail on one with brackets.
 GLOBBING = {"mix"}
 
@@ -52,6 +54,7 @@ EXCLUDES = {
     "eslint": {
         "eslint.config.mjs": "export default [{ignores: ['gen/']}, {rules: {'no-extra-boolean-cast': 2}}];"
     },
+    "golangci-lint": {".golangci.yml": 'version: "2"\nformatters:\n  exclusions:\n    paths: [^gen/]\n'},
     "isort": {"pyproject.toml": '[tool.isort]\nskip = ["gen"]\n'},
     "ktlint": {".editorconfig": "[gen/**]\nktlint = disabled\n"},
     "oxfmt": {".oxfmtrc.json": '{"ignorePatterns": ["gen"]}'},
@@ -64,6 +67,7 @@ EXCLUDES = {
     "stylelint": {".stylelintrc.json": '{"ignoreFiles": ["gen/**"], "rules": {"color-hex-length": "short"}}'},
     "stylua": {".styluaignore": "gen/\n"},
     "taplo": {"taplo.toml": 'exclude = ["gen/**"]\n'},
+    "uv": {"pyproject.toml": '[tool.ruff]\nexclude = ["gen/*.py"]\n'},
     "yapf": {".yapfignore": "gen/*\n"},
 }
 
@@ -79,6 +83,10 @@ STYLES = {
     "dart": ({"analysis_options.yaml": "formatter:\n  page_width: 10\n"}, "var a = [\n  1,\n  2,\n];\n"),
     "deno": ({"deno.json": '{"fmt": {"semiColons": false}}'}, "export const a = { b: 1 }\n"),
     "gersemi": ({".gersemirc": "disable_formatting: true\n"}, "project( a )\n"),
+    "golangci-lint": (
+        {".golangci.yml": 'version: "2"\nformatters:\n  exclusions:\n    paths: [^src/]\n'},
+        "package main\nfunc main( ) {\n}\n",
+    ),
     "ktlint": ({".editorconfig": "[*.kt]\nindent_size = 2\n"}, 'fun main() {\n  println("100%%")\n}\n'),
     "latexindent": ({"localSettings.yaml": 'defaultIndent: " "\n'}, "\\begin{center}\n a\n\\end{center}\n"),
     "mdformat": ({".mdformat.toml": 'end_of_line = "crlf"\n'}, "# Title\r\n\r\n- a\r\n"),
@@ -98,8 +106,13 @@ STYLES = {
         {".sqlfluff": "[sqlfluff:rules:capitalisation.keywords]\ncapitalisation_policy = lower\n"},
         "select a from b\n",
     ),
+    "stylelint": (
+        {".stylelintrc.json": '{"rules": {"color-hex-length": "long"}}'},
+        "a { color: #ffffff; }\n",
+    ),
     "stylua": ({"stylua.toml": 'line_endings = "Windows"\n'}, "local a = { 1, 2 }\r\n"),
     "taplo": ({"taplo.toml": "[formatting]\ncompact_arrays = false\n"}, "a = [ 1, 2 ]\n"),
+    "uv": ({"ruff.toml": 'format.quote-style = "single"\n'}, "x = {'a': 1}\n"),
     "yamlfmt": ({".yamlfmt": "formatter:\n  indentless_arrays: true\n"}, "a:\n- b: 1\n"),
     "yapf": ({".style.yapf": "[style]\nspaces_around_dict_delimiters = true\n"}, "x = { 'a': 1 }\n"),
 }
@@ -115,11 +128,50 @@ FINDINGS = {
     ),
 }
 
-# An unused import or argument, which the agent's next edit may be about to use.
-UNUSED = {
-    "goimports": ('package main\n\nimport "os"\n', '"os"'),
-    "google-java-format": ("import java.util.List;\n\nclass Sample {}\n", "java.util.List"),
-    "rubocop": ("# frozen_string_literal: true\n\ndef greet(name)\n  1\nend\n", "(name)"),
+GO_IMPORT = 'package main\n\nimport "os"\n\nvar a  = 1\n'
+# A config, a text, a piece of it that a fix removes, and a piece of it after layout alone.
+FIXES = {
+    "autopep8": (
+        {"pyproject.toml": "[tool.autopep8]\naggressive = 1\n"},
+        "a = b == None\n\n\nc=1\n",
+        "== None",
+        "c = 1",
+    ),
+    "clang-format": (
+        {".clang-format": "SortIncludes: true\n"},
+        "#include <a.h>\n#include <b.h>\n#include <b.h>\n\nint  a;\n",
+        "<b.h>\n#include <b.h>",
+        "int a;",
+    ),
+    "gofumpt": ({}, "package main\n\nvar a  = 1\n\nfunc f() {\n\tvar b = 1\n}\n", "var b", "var a = 1"),
+    "goimports": ({}, GO_IMPORT, '"os"', "var a = 1"),
+    "golangci-lint": (
+        {".golangci.yml": 'version: "2"\nformatters:\n  enable: [goimports]\n'},
+        GO_IMPORT,
+        '"os"',
+        "var a = 1",
+    ),
+    "google-java-format": (
+        {},
+        "import java.util.List;\n\nclass  Sample {}\n",
+        "java.util.List",
+        "class Sample",
+    ),
+    "ktlint": (
+        {".editorconfig": "[*.kt]\nktlint_standard_no-unused-imports = enabled\n"},
+        "import a.b.Unused\n\nval a  = 1\n",
+        "Unused",
+        "val a = 1",
+    ),
+    "mix": ({".formatter.exs": "[migrate: true]\n"}, "unless a, do: b\n\nc=1\n", "unless", "c = 1"),
+    "rubocop": ({}, "# frozen_string_literal: true\n\ndef greet(name)\n  1+2\nend\n", "(name)", "1 + 2"),
+    "rustfmt": (
+        {"rustfmt.toml": "use_field_init_shorthand = true\n"},
+        "const A: B = B { c: c };\n\nfn  d() {}\n",
+        "c: c",
+        "fn d()",
+    ),
+    "sqlfluff": ({}, "SELECT\n    a,\n    b+1 AS c\nFROM d\nWHERE a = NULL\n", "= NULL", "b + 1"),
 }
 
 # What a tool may mishandle when the text comes on stdin.
@@ -140,7 +192,7 @@ CARRIERS = {
     ".gleam": 'const s="TEXT"\n',
     ".go": "var s=`TEXT`\n",
     ".java": 'class Other{String s="TEXT";}\n',
-    ".js .ts": 'export const s=[`TEXT`,!!!globalThis.b]\n',
+    ".js .ts": "export const s=[`TEXT`,!!!globalThis.b]\n",
     ".kt": 'val s="""TEXT"""\n',
     ".lua": 'local s="TEXT"\n',
     ".md .tex": "\nTEXT\n",
@@ -200,7 +252,8 @@ def test_sample(space, name):
         assert re.sub(r"[\s\\]", "", space.read(files[0])).endswith("]})=(")
     else:
         assert space.read(files[0]) == broken
-        assert reply.user if name in NO_LINE else re.search(rf"{sample.name}:\d+", reply.model)
+        if name not in SILENT:
+            assert reply.user if name in NO_LINE else re.search(rf"{sample.name}:\d+", reply.model)
 
 
 def variants(sample):
@@ -210,7 +263,7 @@ def variants(sample):
     else:
         text = sample.messy + next(line for key, line in CARRIERS.items() if suffix in key.split())
     plain = text.replace("TEXT", "é")
-    return {kind: text.replace("TEXT", characters) for kind, characters in CHARACTERS.items()} | {
+    return {name: text.replace("TEXT", characters) for name, characters in CHARACTERS.items()} | {
         "tabs": text.replace("TEXT", "a\tb").replace(" ", "\t"),
         "crlf": plain.replace("\n", "\r\n"),
         "mixed-ends": plain.replace("\n", "\r\n", 1),
@@ -230,11 +283,13 @@ def routes():
 def test_the_bytes_are_those_of_the_typed_command(request, name, route):
     space, tool = request.getfixturevalue(route), TOOLS[name]
     sample = set_up(space, name)
-    given = {f"{kind}/{sample.name}": text for kind, text in variants(sample).items()}
+    given = {f"{variant}/{sample.name}": text for variant, text in variants(sample).items()}
     put(space, given)
     for file in given:
         for command in tool.commands:
-            space.sh(*(word.replace("{file_path}", file) for word in presets.words(command.run)), env=tool.env)
+            space.sh(
+                *(word.replace("{file_path}", file) for word in presets.words(command.run)), env=tool.env
+            )
     typed = {file: space.read(file) for file in given}
     # Some tools refuse a BOM or a raw tab, but one that changes nothing at all was not set up to work.
     assert typed[f"symbols/{sample.name}"] != given[f"symbols/{sample.name}"]
@@ -280,18 +335,18 @@ def test_dprint_downloads_no_plugin(space):
         assert not select.select([server], [], [], 0)[0]
 
 
-def test_a_tool_that_cannot_spare_unused_imports_runs_only_when_the_turn_ends(space):
-    space.cli("init", "--preset", "pint")
-    (rule,) = json.loads(space.read(".blade-hooks/settings.json"))["hooks"]["PostToolUse"]["Write|Edit"]
-    assert rule["when"] == "stop"
-
-
-def test_standardrb_is_told_to_spare_an_unused_assignment(space):
-    space.put("../bin/standardrb", "#!/bin/sh\ncat\n", True)
+@pytest.mark.parametrize(("name", "at_once"), [("pint", ""), ("standardrb", "--only Layout")])
+def test_an_untested_fixer_gets_its_whole_command_only_at_the_end(space, name, at_once):
+    sample, record = TOOLS[name].sample, space.base / "calls"
+    space.put(f"../bin/{name}", f'#!/bin/sh\necho "$*" >>"{record}"\ncat\n', True)
     space.env["PATH"] = f"{space.base}/bin:{space.env['PATH']}"
-    space.cli("init", "--preset", "standardrb")
-    space.put("a.rb", "a = 1\n")
-    assert "--except Lint/UselessAssignment" in space.cli("explain", "a.rb")
+    space.settings(TOOLS[name].commands[0].run)
+    record.write_text("")
+    space.write(sample.name, sample.messy)
+    early = record.read_text().splitlines()
+    assert [at_once in call for call in early] == [True] * bool(at_once)
+    space.stop()
+    assert "--only" not in record.read_text().splitlines()[len(early)]
 
 
 @pytest.mark.parametrize("name", cases(STYLES))
@@ -306,19 +361,34 @@ def test_a_packages_own_config_applies(space, name):
 def test_fixes_are_kept_and_the_model_hears_the_rest(space, name):
     sample, (config, line, code) = set_up(space, name), FINDINGS[name]
     put(space, config)
-    reply = space.write(sample.name, sample.messy + line)
+    told = space.write(sample.name, sample.messy + line).model
+    at_end = space.stop().user
     assert space.read(sample.name).startswith(sample.tidy)
-    assert code in reply.model
-    assert "Corrected" not in reply.model
+    # rubocop's layout mode runs none of its other checks.
+    assert code in (at_end if name == "rubocop" else told)
+    assert "Corrected" not in told + at_end
 
 
-@pytest.mark.parametrize("name", cases(UNUSED))
-def test_what_is_unused_stays_until_the_turn_ends(space, name):
-    file, (text, unused) = set_up(space, name).name, UNUSED[name]
+@pytest.mark.parametrize("name", cases(FIXES))
+def test_layout_comes_at_once_and_a_fix_when_the_turn_ends(space, name):
+    file, (config, text, fixed, laid_out) = set_up(space, name).name, FIXES[name]
+    put(space, config)
     space.write(file, text)
-    assert unused in space.read(file)
+    assert fixed in space.read(file) and laid_out in space.read(file)
     space.stop()
-    assert unused not in space.read(file)
+    assert fixed not in space.read(file)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["goimports", "golangci-lint"])
+def test_a_go_import_survives_until_the_edit_that_uses_it(space, name):
+    set_up(space, name)
+    put(space, FIXES[name][0] | {"go.mod": "module a\n", "a.go": "package main\n\nvar a = 1\n"})
+    # goimports could not find this package again, once it had removed the import.
+    space.edit("a.go", "var a", 'import "example.com/b"\n\nvar a')
+    space.edit("a.go", "= 1", "=  b.C")
+    space.stop()
+    assert space.read("a.go") == 'package main\n\nimport "example.com/b"\n\nvar a = b.C\n'
 
 
 @pytest.mark.slow
@@ -349,7 +419,10 @@ def test_the_data_file_is_sound(name):
     assert ignore.takes(tool, ROOT / tool.sample.name, ROOT)
     assert tool.sample.messy != tool.sample.tidy
     assert tool.run_from in ("root", "config", "file")
+    written = tomllib.loads((presets.BUILT_IN / f"{name}.toml").read_text())["commands"]
+    assert all(command.get("kind") in ("layout", "fix") for command in written)
     for command in tool.commands:
+        assert command.kind == "fix" or command.layout is command.check is None
         argv = tuple(word.replace("{file_path}", str(DOCS)) for word in shlex.split(command.run))
         assert calls.recognise(argv, presets.Catalogue(TOOLS), DOCS, ROOT).command == command
         for expression in (command.finding, command.syntax_error):
@@ -361,15 +434,24 @@ def test_every_data_file_loads():
     assert len(TOOLS) >= 40
 
 
+def kind(command):
+    if command.kind == "layout":
+        return "layout"
+    return "fix; layout at once" if command.layout else "fix; findings at once" if command.check else "fix"
+
+
 def table():
-    rows = ["| Preset | Files | Template | Works | Real tool |", "|---|---|---|---|---|"]
+    rows = ["| Preset | Files | Template | Kind | Works | Real tool |", "|---|---|---|---|---|---|"]
     for name, tool in TOOLS.items():
-        files = " ".join(pattern.removeprefix("*") for pattern in tool.files)
-        template = "<br>".join(f"`{command.run}`" for command in tool.commands)
-        works = "in place" if tool.commands[0].stdin is None else "on stdin"
-        rows.append(
-            f"| {name} | `{files}` | {template} | {works} | {'tested' if tool.tested else '**untested**'} |"
+        cells = (
+            name,
+            f"`{' '.join(pattern.removeprefix('*') for pattern in tool.files)}`",
+            "<br>".join(f"`{command.run}`" for command in tool.commands),
+            "<br>".join(map(kind, tool.commands)),
+            "on a copy" if tool.commands[0].stdin is None else "on stdin",
+            "tested" if tool.tested else "**untested**",
         )
+        rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows) + "\n"
 
 
