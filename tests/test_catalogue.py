@@ -37,8 +37,6 @@ LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
 NO_LINE = {"air"}
 # This one leaves such a file as it is, but reports success.
 SILENT = {"golangci-lint"}
-# These read the file's name as a glob, so they fail on one with brackets.
-GLOBBING = {"mix"}
 
 # The config with which a project keeps the tool out of gen/.
 EXCLUDES = {
@@ -238,8 +236,7 @@ def listing(space):
 @pytest.mark.parametrize("name", cases(TESTED))
 def test_sample(space, name):
     sample = set_up(space, name)
-    awkward = "it's" if name in GLOBBING else "it's [id]"
-    files = [f"src/{sample.name}", f"{awkward}/{sample.name}", "notes.txt"]
+    files = [f"src/{sample.name}", f"it's [id]/{sample.name}", "notes.txt"]
     put(space, dict.fromkeys(files, sample.messy))
     before = listing(space)
     space.cli("run", *files)
@@ -335,12 +332,34 @@ def test_dprint_downloads_no_plugin(space):
         assert not select.select([server], [], [], 0)[0]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["lib", "deps/d/lib"])
+def test_a_mix_plugin_spoils_neither_the_text_nor_the_build(space, folder):
+    sample = set_up(space, "mix")
+    project = (
+        'defmodule {} do\nuse Mix.Project\ndef project, do: [app: :{}, version: "1.0.0", deps: {}]\nend\n'
+    )
+    files = {
+        "mix.exs": project.format("A", "a", '[{:d, path: "deps/d"}]'),
+        ".formatter.exs": "[plugins: [Plugin]]\n",
+        "deps/d/mix.exs": project.format("D", "d", "[]"),
+        "deps/d/priv/asset": "",
+        f"{folder}/plugin.ex": "defmodule Plugin do\ndef features(_), do: []\nend\n",
+    }
+    put(space, files)
+    assert space.sh("mix", "deps.compile").returncode == 0
+    put(space, {"deps/d/lib/noisy.ex": 'IO.puts("building")\n', sample.name: sample.messy})
+    space.cli("run", sample.name)
+    assert space.read(sample.name) == sample.tidy
+    assert (space.root / "_build/dev/lib/d/priv/asset").exists()
+
+
 @pytest.mark.parametrize(("name", "at_once"), [("pint", ""), ("standardrb", "--only Layout")])
 def test_an_untested_fixer_gets_its_whole_command_only_at_the_end(space, name, at_once):
     sample, record = TOOLS[name].sample, space.base / "calls"
     space.put(f"../bin/{name}", f'#!/bin/sh\necho "$*" >>"{record}"\ncat\n', True)
     space.env["PATH"] = f"{space.base}/bin:{space.env['PATH']}"
-    space.settings(TOOLS[name].commands[0].run)
+    space.cli("init", "--preset", name, status=None)  # the stand-in fails the trial run
     record.write_text("")
     space.write(sample.name, sample.messy)
     early = record.read_text().splitlines()
