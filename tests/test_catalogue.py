@@ -66,6 +66,7 @@ EXCLUDES = {
     "stylua": {".styluaignore": "gen/\n"},
     "taplo": {"taplo.toml": 'exclude = ["gen/**"]\n'},
     "uv": {"pyproject.toml": '[tool.ruff]\nexclude = ["gen/*.py"]\n'},
+    "yamlfmt": {".yamlfmt": "exclude: [gen]\n"},
     "yapf": {".yapfignore": "gen/*\n"},
 }
 
