@@ -3,6 +3,7 @@
 `python -m tests.test_catalogue` rewrites the table in docs/presets.md.
 """
 
+import json
 import os
 import re
 import select
@@ -66,7 +67,7 @@ EXCLUDES = {
     "stylua": {".styluaignore": "gen/\n"},
     "taplo": {"taplo.toml": 'exclude = ["gen/**"]\n'},
     "uv": {"pyproject.toml": '[tool.ruff]\nexclude = ["gen/*.py"]\n'},
-    "yamlfmt": {".yamlfmt": "exclude: [gen]\n"},
+    "yamlfmt": {".yamlfmt.yml": "exclude: [gen]\n"},
     "yapf": {".yapfignore": "gen/*\n"},
 }
 
@@ -177,7 +178,7 @@ FIXES = {
 CHARACTERS = {
     "symbols": "✔ ⚠ é 日本 %s %%",
     "zero-width": "a\u200bb\u200dc\u2060d\ufeffe\u00a0f",
-    "astral": "😀 𝒳 👩\u200d💻 ⚠\ufe0f",
+    "astral": "😀 𠮷 👩\u200d💻 ⚠\ufe0f",
     "separators": "a\u2028b\x85c\x0cd",
     "controls": "a\x1b[1mb\x07c",
     "trailing-spaces": "a  \n\n\n\n\tb",
@@ -431,6 +432,15 @@ def test_rustfmt_knows_the_edition_and_leaves_other_modules_alone(space, manifes
     space.cli("run", "app/src/lib.rs")
     assert space.read("app/src/lib.rs") == "mod missing;\nmod other;\nasync fn a() {}\n"
     assert space.read("app/src/other.rs") == "fn b( ){}\n"
+
+
+@pytest.mark.parametrize(("call", "chosen"), [("fmt", "golangci-lint fmt"), ("run", "gofmt -w")])
+def test_golangci_lint_is_chosen_only_where_the_project_formats_with_it(space, call, chosen):
+    files = {"go.mod": "module a\n", "a.go": "package a\n", ".golangci.yml": 'version: "2"\n'}
+    put(space, files | {"Makefile": f"check:\n\tgolangci-lint {call}\n"})
+    space.cli("init", status=None)  # the tool need not be installed
+    rules = json.loads(space.read(".blade-hooks/settings.json"))["hooks"]["PostToolUse"]["Write|Edit"]
+    assert [rule["run"] for rule in rules] == [f"{chosen} {{file_path}}"]
 
 
 @pytest.mark.parametrize("name", TOOLS)
