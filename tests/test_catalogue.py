@@ -37,7 +37,7 @@ LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
 # These stop at one, but do not say on which line.
 NO_LINE = {"air"}
 # This one leaves such a file as it is, but reports success.
-SILENT = {"golangci-lint"}
+SILENT = set()
 
 # The config with which a project keeps the tool out of gen/.
 EXCLUDES = {
@@ -67,7 +67,7 @@ EXCLUDES = {
     "stylua": {".styluaignore": "gen/\n"},
     "taplo": {"taplo.toml": 'exclude = ["gen/**"]\n'},
     "uv": {"pyproject.toml": '[tool.ruff]\nexclude = ["gen/*.py"]\n'},
-    "yamlfmt": {".yamlfmt.yml": "exclude: [gen]\n"},
+    "yamlfmt": {".yamlfmt": "exclude: [gen]\n"},
     "yapf": {".yapfignore": "gen/*\n"},
 }
 
@@ -385,8 +385,7 @@ def test_fixes_are_kept_and_the_model_hears_the_rest(space, name):
     told = space.write(sample.name, sample.messy + line).model
     at_end = space.stop().user
     assert space.read(sample.name).startswith(sample.tidy)
-    # rubocop's layout mode runs none of its other checks.
-    assert code in (at_end if name == "rubocop" else told)
+    assert code in told
     assert "Corrected" not in told + at_end
 
 

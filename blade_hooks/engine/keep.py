@@ -36,6 +36,8 @@ def run_and_cut(
     if form is Form.ALL:
         check = partial(run, Form.CHECK) if "edits" in command.report else None
         return cut(step, edit, made, partial(run, form), command.kind == "fix", check)
+    if form is Form.LAYOUT and made.case is Case.DONE and command.check and not command.report:
+        made = run(Form.CHECK, made.text)  # its layout mode runs none of its other checks
     if made.case is Case.DONE and edit.baseline is not None:  # the command will run again, whole
         made = made._replace(findings=tuple(one for one in made.findings if one.code not in command.deferred))
     if made.case is Case.DONE and all(one.fix for one in made.findings):

@@ -13,19 +13,19 @@ from blade_hooks.system import files, paths
 def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str], keep_new: bool) -> Iterator[str]:
     """Gives a prefix, under which the file's whole path leads to a copy, so that patterns and configs apply.
 
-    Each folder on the way has links to what the real one holds; above `top`, only to its hidden files and
-    packages. Configs are copied, because a tool may follow a link and then count paths from where it leads.
+    Each folder on the way has links to what the real one holds; above the one around `top`, only to hidden
+    files and packages. Configs are copied, as a tool may follow a link and count paths from where it leads.
     With `keep_new`, a file that the command has made in those folders, such as a log, moves to the real one.
     """
     prefix = f"{paths.real(paths.runtime_dir())}/copy-{os.urandom(6).hex()}"
     try:
         files.write(Path(f"{prefix}{path}"), text, 0o600 | 0o100 * os.access(path, os.X_OK))
         for child in (path, *path.parents[:-1]):
-            folder, in_project = child.parent, paths.inside(child.parent, top)
+            folder, near = child.parent, paths.inside(child.parent, top.parent)
             for name in set(os.listdir(folder) if os.access(folder, os.R_OK) else ()) - {child.name}:
                 if name in configs and (config := files.peek(folder / name)) is not None:
                     files.write_private(f"{prefix}{folder}/{name}", config)
-                elif in_project or name.startswith((".", "node_modules")):
+                elif near or name.startswith((".", "node_modules")):
                     os.symlink(folder / name, f"{prefix}{folder}/{name}")
         yield prefix
         for folder in paths.upward(path.parent, top) if keep_new else ():

@@ -22,12 +22,13 @@ def from_lines(tool: Tool, command: Command, exit: process.Result, text: bytes) 
         return RuleResult(Case.BROKEN, text, exit=exit)
     if any(one.skipped and re.search(one.skipped, output) for one in tool.commands):
         return skipped(tool, text)
-    if exit.status == 0:
-        return RuleResult(Case.DONE, text, exit=exit)
-    # A linter has one status for findings and syntax errors, so there only its own pattern tells them apart.
-    linted = exit.status in command.findings_status
+    # A linter has one status for findings and syntax errors, and some tools exit with 0 after one. There,
+    # only the preset's own pattern tells them apart.
+    linted = exit.status in (0, *command.findings_status)
     fatal = re.search(command.syntax_error, output)
     fatal = None if linted and command.syntax_error == Command("").syntax_error else fatal
+    if exit.status == 0 and not fatal:
+        return RuleResult(Case.DONE, text, exit=exit)
     found = [fatal] if fatal else re.finditer(command.finding, output) if linted else []
     rows = ((int(one["line"]), one.groupdict().get("code") or "", one["message"].strip()) for one in found)
     findings = tuple(Finding(tool.name, *row, text) for row in rows)

@@ -16,7 +16,7 @@ _BAD_FLAG = re.compile(
     r"|is not expected in this context"
 )
 RunJob = Callable[[Job], process.Result]
-_GARBLED = process.Result(1, b"the file is not UTF-8, which the tool would garble")
+_GARBLED = "the file is not UTF-8, which the tool would garble"
 
 
 def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: bytes) -> RuleResult:
@@ -64,5 +64,5 @@ def _on_copy(launch: Launch, text: bytes, deadline: float) -> RuleResult:
 def _checked(result: RuleResult, text: bytes) -> RuleResult:
     """The result, with the text that was given unless the tool's own can be used."""
     if result.case is Case.DONE and b"\xef\xbf\xbd" in result.text and not output.is_utf8(text):
-        return RuleResult(Case.BROKEN, text, exit=_GARBLED)
+        return RuleResult(Case.BROKEN, text, _GARBLED, process.Result(1))
     return result if result.case is Case.DONE else result._replace(text=text)

@@ -21,7 +21,7 @@ def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
             return tomllib.loads(data.decode("utf-8-sig"))
         if suffix in (".json", ".jsonc", ".json5"):
             return jsonfile.parse(data, Path(name))
-        if suffix in (".yaml", ".yml"):
+        if suffix == ".yml" or suffix.startswith(".yaml"):
             return _yaml(data)
         if suffix == ".editorconfig":  # its keys, whatever files they are for
             return dict(re.findall(r"(?m)^\s*(\w+)\s*=(.*)", data.decode("utf-8-sig")))
