@@ -36,8 +36,6 @@ QUICK = {"black", "isort", "ruff", "prettier", "eslint", "gofmt"}
 LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
 # These stop at one, but do not say on which line.
 NO_LINE = {"air"}
-# This one leaves such a file as it is, but reports success.
-SILENT = set()
 
 # The config with which a project keeps the tool out of gen/.
 EXCLUDES = {
@@ -251,8 +249,7 @@ def test_sample(space, name):
         assert re.sub(r"[\s\\]", "", space.read(files[0])).endswith("]})=(")
     else:
         assert space.read(files[0]) == broken
-        if name not in SILENT:
-            assert reply.user if name in NO_LINE else re.search(rf"{sample.name}:\d+", reply.model)
+        assert reply.user if name in NO_LINE else re.search(rf"{sample.name}:\d+", reply.model)
 
 
 def variants(sample):
