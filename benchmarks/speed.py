@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from blade_hooks.hosts import HOSTS
+from blade_hooks.scope import diff
 from tests import corpus
 from tests.space import ESLINT_RULE, NODE_MODULES, PRETTIER_RULE, PYTHON_RULE, Space, wait_for
 
@@ -42,6 +43,13 @@ def row(work, ours, peer_name="", peer=None):
     )
 
 
+def replacement(old, new):
+    """The arguments of the Edit that turns one text into the other, with enough context to be unique."""
+    head, tail = (max(0, size - 200) for size in diff.common_ends(old.encode(), new.encode()))
+    parts = (text.encode()[head : len(text.encode()) - tail].decode(errors="ignore") for text in (old, new))
+    return dict(zip(("old_string", "new_string"), parts, strict=True))
+
+
 def race(space, work, name, base, edit, peers, runs, compare=True):
     """Every run is a new edit. All contestants get it, in a shuffled order, and must leave the same bytes."""
     rng, commands = random.Random(work), {"ours": OURS, **peers}
@@ -50,7 +58,7 @@ def race(space, work, name, base, edit, peers, runs, compare=True):
         text, results, took = edit(rng, base, number), set(), {}
         for who in rng.sample(list(commands), len(commands)):
             path = space.put(name, text)
-            tool_input = {"file_path": str(path), "old_string": "a", "new_string": "b"}
+            tool_input = {"file_path": str(path), **replacement(base, text)}
             payload = space.payload("PostToolUse", "Edit", response={"originalFile": base}, **tool_input)
             time.sleep(0.05)  # an agent's calls do not come back to back
             took[who] = timed(space, commands[who], payload)

@@ -74,25 +74,22 @@ def after_call(session: Session, event: Event, action: Action, path: Path, now: 
             before = b"".join(real.get(line, line) for line in diff.lines(before))
         if 0 < now.count(b"\r\n") == now.count(b"\n"):  # agents report text with plain line ends
             before = before.replace(b"\n", b"\r\n")
-    meant = _meant(action, before)
-    baseline = (
-        None if not action.author_known else before if meant is None else lines.undo(before, meant, now)
-    )
+    baseline = _without_call(action, before, now) if action.author_known else None
     if owed := session.get(Unformatted, (event.subagent, path)):
         before = lines.undo(owed.before, owed.left, before)
     return FileEdit(path, now, before, baseline, finished=False)
 
 
-def _meant(action: Action, before: bytes) -> bytes | None:
-    """The text that the call alone would leave. None if we cannot tell, as when an agent matches loosely."""
+def _without_call(action: Action, before: bytes, now: bytes) -> bytes:
+    """`now` without what the call itself wrote, which its arguments tell."""
     if "content" in action.values:
-        return _encoded(action.values["content"])
-    text = diff.plain(before)
+        return lines.undo(before, _encoded(action.values["content"]), now)
+    meant = diff.plain(before)
     for old, new in (map(_encoded, pair) for pair in action.edits):
-        if not old or old not in text:
-            return None
-        text = text.replace(old, new)
-    return text if action.edits else None
+        if not old or old not in meant:  # some agents also match text that differs in white space
+            return _reversed(action, now) if old else before
+        meant = meant.replace(old, new)
+    return lines.undo(before, meant, now) if action.edits else before
 
 
 def _reversed(action: Action, now: bytes) -> bytes:
@@ -105,7 +102,8 @@ def _reversed(action: Action, now: bytes) -> bytes:
 
 def _without_author(record: Unfinished, now: bytes, env: Mapping[str, str]) -> bytes:
     """`now` without the lines that are still the author's. In a text that git has brought since, none is."""
-    if diff.plain(now) != diff.plain(record.left) and git.holds(Path(record.path), now, env):
+    changed = diff.plain(now) != diff.plain(record.left)
+    if changed and (now == record.baseline or git.holds(Path(record.path), now, env)):
         return now
     return lines.undo(record.baseline, record.left, now)
 

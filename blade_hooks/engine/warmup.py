@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from blade_hooks.config.project import Project
-from blade_hooks.engine import commands, plan
+from blade_hooks.engine import commands, keep, plan
 from blade_hooks.engine.effects import Effects
 from blade_hooks.errors import Problem
-from blade_hooks.model import EDIT, WRITE
+from blade_hooks.model import EDIT, WRITE, FileEdit
 from blade_hooks.system import files
 from blade_hooks.tools import launch
-from blade_hooks.tools.launch import Form, Job
+from blade_hooks.tools.launch import Job
 
 
 def for_project(project: Project, effects: Effects) -> Iterator[Job]:
@@ -29,5 +29,6 @@ def for_file(project: Project, path: Path, effects: Effects, read: bool) -> Iter
             text = (read and files.read(path)) or call.tool.sample.messy.encode()
             if call.command and not commands.why_not(step, call, path, text, env):
                 prepared = launch.prepare(call, path, step.place, env, step.all_calls)
-                if prepared.on_stdin(Form.ALL):
-                    yield prepared.job(Form.ALL, text, time.monotonic() + 30)
+                form = keep.form_for(step, FileEdit(path, text, text, text, finished=False), call.command)
+                if prepared.on_stdin(form):
+                    yield prepared.job(form, text, time.monotonic() + 30)
