@@ -28,8 +28,11 @@ class Margins:
 
     def __init__(self, a: Sequence[bytes], b: Sequence[bytes], changes: Sequence[Change]) -> None:
         self.a, self.b = a, b
+        starts = (
+            hunk for change in changes for hunk in change.hunks if hunk.a1 < hunk.a2 and hunk.b1 < hunk.b2
+        )
         self.shifted = {
-            change.hunks[0].a1 for change in changes if len(set(map(margin, self._firsts(change)))) > 1
+            i for i, _, j, _ in starts if margin(a[i]) != margin(b[j]) and a[i].strip() and b[j].strip()
         }
         self.steps = (_step(b) or b"    ", _step(a) or b"    ") if self.shifted else (b"", b"")
 
