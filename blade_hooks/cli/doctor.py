@@ -88,9 +88,8 @@ def _tools(found: Project) -> Iterator[Check]:
     argvs = (template.fill(words, {"cwd": str(found.root)}) for one in compiled for words in one.chain)
     others = (argv[0] for argv in argvs if not calls.recognise(argv, found.catalogue, None, found.root))
     for name in dict.fromkeys(others):
-        if (where := locate.program(name, found.root, found.place_of(None), env)) and os.access(
-            where, os.X_OK
-        ):
+        where = locate.program(name, found.root, found.place_of(None), env)
+        if where and os.access(where, os.X_OK):
             yield GOOD, "tool", f"{name}: {paths.shown(Path(where), found.root)}"
         else:
             yield BAD, "tool", f"{name} not found, or not executable. Install it, or correct the rule."
@@ -98,25 +97,20 @@ def _tools(found: Project) -> Iterator[Check]:
 
 def _tool(found: Project, listing: list[str], env: dict[str, str], call: Call) -> Check:
     """A tool may be installed for one package only, so look from the root, then from each of its configs."""
-    tool, first = call.tool, ""
+    tool, call, first = call.tool, call._replace(prefix=()), ""
     configs = tool.config_names
     packages = [(found.root / name).parent for name in listing if os.path.basename(name) in configs]
     for folder in dict.fromkeys([found.root, *packages[:50]]):
         try:
-            ready = launch.prepare(
-                call._replace(prefix=()), folder / tool.sample.name, found.place_of(None), env
-            )
+            ready = launch.prepare(call, folder / tool.sample.name, found.place_of(None), env)
         except launch.Unavailable as problem:
             first = first or str(problem).replace(f"for {tool.sample.name}", "for this project")
             continue
         where = paths.shown(Path(ready.program), found.root)
         said = process.ask([ready.program, *tool.version], folder, ready.env) if tool.version else Result(0)
         if said.status:
-            return (
-                BAD,
-                "tool",
-                f"{where} does not start ({said.output[-100:]}). Install it again: {tool.install}",
-            )
+            fix = f"Install it again: {tool.install}"
+            return BAD, "tool", f"{where} does not start ({said.output[-100:]}). {fix}"
         version = re.findall(r"\d+\.\d+[\w.]*", said.output)[:1]
         return GOOD, "tool", f"{' '.join([tool.name, *version])}: {where}"
     return BAD, "tool", first

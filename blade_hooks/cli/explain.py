@@ -65,11 +65,8 @@ def _step(step: Step, path: Path) -> None:
         except Problem as problem:
             terminal.say(Styled("    fails: ", BAD), str(problem))
     if not rule.template.chain:
-        terminal.say(
-            _RUNS,
-            f"in bash, {step.route}",
-            ". Bash decides whether the calls above are made" * bool(step.calls),
-        )
+        decides = ". Bash decides whether the calls above are made" if step.calls else ""
+        terminal.say(_RUNS, f"in bash, {step.route}{decides}")
     elif len(rule.template.chain) > len(step.calls):
         terminal.say(_RUNS, f"as typed, from the project root, {step.route}")
 
@@ -86,10 +83,8 @@ def _call(step: Step, call: Call, path: Path) -> None:
     env, text = hook.new_effects(os.environ).tool_env(), files.read(path) or b""
     reason = commands.why_not(step, call, path, text, env)
     if reason or _declines(ready := launch.prepare(call, path, step.place, env, step.all_calls)):
-        terminal.say(
-            Styled(f"    {call.tool.name} is skipped: ", WARN),
-            reason or "its own config leaves this file out",
-        )
+        reason = reason or "its own config leaves this file out"
+        terminal.say(Styled(f"    {call.tool.name} is skipped: ", WARN), reason)
         return
     edit = FileEdit(path, text, text, text, finished=step.rule.at_end or step.rule.phase is Phase.PRE)
     now = keep.form_for(step, edit, call.command) if call.command else Form.ALL
@@ -99,10 +94,8 @@ def _call(step: Step, call: Call, path: Path) -> None:
             argv, how = ready.job(form, b"", 0).argv, "on stdin"
         else:
             argv, how = ready.typed(path) * (form is Form.ALL), "on a copy" if call.command else step.route
-        if argv:
-            terminal.say(
-                _RUNS, shlex.join(argv).replace(f"{step.project.root}/", ""), dim(f"  ({how}{when})")
-            )
+        if words := shlex.join(argv).replace(f"{step.project.root}/", ""):
+            terminal.say(_RUNS, words, dim(f"  ({how}{when})"))
 
 
 def _declines(ready: Launch) -> bool:

@@ -94,11 +94,9 @@ def _write_settings(
 def _warn_of_other_layers(root: Path) -> None:
     stack = workspace.load(root, {}).layers
     written = {key for layer in stack if layer.name == PROJECT for key in layer.rules}
+    written &= {(Phase.POST, "write"), (Phase.POST, "edit")}
     for layer in stack:
-        if layer.name != PROJECT and written & layer.rules.keys() & {
-            (Phase.POST, "write"),
-            (Phase.POST, "edit"),
-        }:
+        if layer.name != PROJECT and written & layer.rules.keys():
             verb, name = "give way to" if layer.name == USER else "replace", paths.shown(layer.path, root)
             terminal.item(WARN, "layers", f"The Write or Edit rules in {name} {verb} these here.")
 

@@ -61,9 +61,7 @@ def run(given: Sequence[Path]) -> int:
         threads.shutdown(cancel_futures=True)
         pool.close()
     if named != list(found) or len(found) != 1:
-        counts = ", ".join(
-            f"{totals[outcome]} {outcome}" for outcome in (*Outcome, _NO_RULE) if totals[outcome]
-        )
+        counts = ", ".join(f"{totals[one]} {one}" for one in (*Outcome, _NO_RULE) if totals[one])
         terminal.say(bold(f"{len(found)} files"), counts and f": {counts}")
     return int(any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED)))
 

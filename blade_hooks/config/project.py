@@ -123,19 +123,8 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
     guards = () if lifted else (*guards, *_revive(stored))
     debug = next((layer.top["debug"] for layer in reversed(stack) if "debug" in layer.top), False)
     trusted = approval is not None and approval.tools
-    return Project(
-        root,
-        catalogue,
-        stack,
-        rules,
-        unapproved,
-        guards,
-        off,
-        trusted,
-        tuple(problems),
-        debug,
-        tuple(outdated),
-    )
+    in_force = rules, unapproved, guards, off, trusted
+    return Project(root, catalogue, stack, *in_force, tuple(problems), debug, tuple(outdated))
 
 
 def _agreed_to_off(user: Layer, approval: trust.Approval | None) -> bool:

@@ -25,11 +25,7 @@ RULE = {
     "exclude": Field(("array", "string"), "No files that match these gitignore-style patterns."),
     "timeout": _TIMEOUT,
     "scope": Field(("string",), "edited keeps only the changes to the agent's lines.", ("file", "edited")),
-    "when": Field(
-        ("string",),
-        "stop runs once per touched file, when its author has finished. edit also makes fixes at once.",
-        ("edit", "stop"),
-    ),
+    "when": Field(("string",), "stop waits for the agent to finish. edit fixes at once.", ("edit", "stop")),
     "block": Field(("boolean",), "PreToolUse only: a non-zero exit or a time-out denies the call."),
 }
 HOOKS = {

@@ -49,9 +49,8 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
 def _is_repeat(seen: Handled, step: Step) -> bool:
     """Without a call id, only its coming through another registration tells a repeat from a new call."""
     fresh = time.time() - seen.time < _REPEAT_SECONDS and seen.stamp == files.stamp(step.path or "")
-    return (
-        fresh and step.event.phase is not Phase.STOP and (bool(step.event.call) or seen.via != step.event.via)
-    )
+    event = step.event
+    return fresh and event.phase is not Phase.STOP and (bool(event.call) or seen.via != event.via)
 
 
 def _fail_closed(unrun: Sequence[Step], why: str) -> list[Message]:
@@ -77,12 +76,8 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
     if lost:  # only what a command did in place, and a failure, are still worth reporting
         yield from _fail_closed(steps[len(runs) :], lost)
         void = RuleResult(Case.SKIPPED, found or b"", lost)
-        stands = {
-            id(one.step): one
-            for one in runs
-            if one.step.route is Route.IN_PLACE or one.result.case is not Case.DONE
-        }
-        runs = [stands.get(id(step), Run(step, void.text, void, 0)) for step in steps]
+        done = [one for one in runs if one.step.route is Route.IN_PLACE or one.result.case is not Case.DONE]
+        runs = done + [Run(s, void.text, void, 0) for s in steps if all(s is not one.step for one in done)]
     for one in runs:
         yield from replies.ran(one, effects)
     if edit and due[0].rule.phase is Phase.POST:

@@ -50,9 +50,8 @@ def written_by_shell(session: Session, event: Event, action: Action) -> Iterator
         if files.stamp(name) != stamp and (text := files.peek(name)) not in (None, before):
             known = lines.spelled_out(before, text, _encoded(source))
             if known or not command.restores:
-                yield Action(
-                    WRITE, {"file_path": name, "content": decoded(text)}, decoded(before), author_known=known
-                )
+                values = {"file_path": name, "content": decoded(text)}
+                yield Action(WRITE, values, decoded(before), author_known=known)
 
 
 def forget(session: Session, event: Event, action: Action) -> None:
@@ -67,10 +66,7 @@ def after_call(session: Session, event: Event, action: Action, path: Path, now: 
     else:
         before = _reversed(action, now) if action.before is None else _encoded(action.before)
         if "\ufffd" in (action.before or ""):  # the agent has read bytes that are not UTF-8 as that mark
-            real = {
-                _encoded(line.decode(errors="replace")): line.replace(b"\r\n", b"\n")
-                for line in diff.lines(now)
-            }
+            real = {line.decode(errors="replace").encode(): line for line in diff.lines(diff.plain(now))}
             before = b"".join(real.get(line, line) for line in diff.lines(before))
         if 0 < now.count(b"\r\n") == now.count(b"\n"):  # agents report text with plain line ends
             before = before.replace(b"\n", b"\r\n")

@@ -29,10 +29,8 @@ class Commands:
         self.step, self.edit, self.effects, self.mirror = step, edit, effects, mirror
         self.root, self.values = copies.within(mirror, step.root), dict(step.values)
         if mirror:
-            self.values |= {
-                "file_path": f"{mirror}{step.path}",
-                "cwd": str(copies.within(mirror, step.values["cwd"])),
-            }
+            self.values["file_path"] = f"{mirror}{step.path}"
+            self.values["cwd"] = str(copies.within(mirror, step.values["cwd"]))
         # The file that other commands may write, if there are any.
         self.file = file_in(self.values) if edit and step.route is not Route.TEXT else None
         self.text = self.on_disk = edit.text if edit else b""
@@ -45,9 +43,8 @@ class Commands:
         if result.exit.killed or (result.case is Case.SYNTAX_ERROR and not self.others_wrote):
             return result._replace(text=start)
         if self.others_wrote and start.strip() and not result.text.strip():
-            return RuleResult(
-                Case.BROKEN, start, "left the file empty, so the earlier text is back", result.exit
-            )
+            reason = "left the file empty, so the earlier text is back"
+            return RuleResult(Case.BROKEN, start, reason, result.exit)
         return result
 
     def _run(self) -> RuleResult:
@@ -121,9 +118,8 @@ class Commands:
         if cwd != self.root:  # a script's own `cd` holds
             prepared = prepared._replace(cwd=Path(str(cwd).removeprefix(self.mirror)))
         if not call.command:
-            return bash.Instead(
-                prepared.typed(named or cwd), copies.within(self.mirror, prepared.cwd), prepared.env
-            )
+            folder = copies.within(self.mirror, prepared.cwd)
+            return bash.Instead(prepared.typed(named or cwd), folder, prepared.env)
         return self._take(prepared)
 
     def _take(self, prepared: Launch) -> Result:

@@ -39,9 +39,7 @@ class Journal:
 
     def write(self) -> tuple[str, str]:
         """Gives the trace for stderr, and what kept the log from being written."""
-        shown = "".join(
-            f"[{one}] {text.one_line(said)}\n" for one, said in self._traced if one in self.topics
-        )
+        shown = "".join(f"[{t}] {text.one_line(said)}\n" for t, said in self._traced if t in self.topics)
         try:
             logged = debug.TOPICS if log.watched() else self.topics
             traced = [{"topic": topic, "trace": said} for topic, said in self._traced if topic in logged]

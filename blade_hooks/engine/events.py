@@ -22,9 +22,9 @@ def handle(event: Event, effects: Effects) -> Reply:
         effects.journal.trace("BLADE_HOOKS_DISABLE is set, so nothing runs")
         return Reply()
     effects.journal.trace(f"{event.host}: {event.phase} {event.tool[:200]}{' (failed)' * event.failed}")
-    messages = (
-        replies.problem(event, event.cwd, None, runner.SERVER_DIED, effects) if effects.after_crash else []
-    )
+    messages: list[Message] = []
+    if effects.after_crash:
+        messages += replies.problem(event, event.cwd, None, runner.SERVER_DIED, effects)
     if event.phase is Phase.START:
         around, told = _projects(event, None, effects)
         effects.warm_up(warmup.for_project(around[0], effects))
@@ -71,19 +71,14 @@ def _before(event: Event, action: Action, effects: Effects) -> list[Message]:
             mine = (one for one in mine if Path(one.path) not in map(paths.real, command.named))
             due = [one for one in mine if any(paths.inside(Path(one.path), top) for top in staged)]
             messages += _finish(event, due, effects)
-        watched = {
-            path: source for path, source in command.named.items() if _has_rules(event, path, around, effects)
-        }
-        authors.snapshot(effects.session, event, action, watched)
+        watched = [pair for pair in command.named.items() if _has_rules(event, pair[0], around, effects)]
+        authors.snapshot(effects.session, event, action, dict(watched))
     elif action.tool in (WRITE, EDIT, READ) and action.path:
-        path, reads = paths.real(action.path), action.tool == READ
-        effects.warm_up(warmup.for_file(around[0], path, effects, reads))
+        path = paths.real(action.path)
+        effects.warm_up(warmup.for_file(around[0], path, effects, read=action.tool == READ))
         # A patch that renames a file is an Edit of a path that does not exist yet, and has no snapshot.
-        if (
-            not reads
-            and (action.tool == WRITE or path.is_file())
-            and plan.due_after(around[0], path, action.tool)
-        ):
+        has_earlier_text = action.tool == WRITE or (action.tool == EDIT and path.is_file())
+        if has_earlier_text and plan.due_after(around[0], path, action.tool):
             authors.snapshot(effects.session, event, action, {path: path})
     return messages
 

@@ -33,17 +33,11 @@ def findings(name: str, edit: FileEdit, final: bytes, results: Sequence[RuleResu
     found = [(one, result) for result in results for one in result.findings]
     spans = lines.edited(edit.before, final) if edit.before and found else None
     shifts = {seen: diff.compare(seen, final) for seen in {one.text for one, _ in found}}
-    # A later fix may have settled a finding on a line that it changed.
-    fixed = {
-        seen: [hunk[:2] for hunk in shifts[seen]] for seen in shifts if meaning.word_changes(seen, final)
-    }
-    found = [
-        pair
-        for pair in found
-        if not lines.touches(pair[0].line - 1, pair[0].line, fixed.get(pair[0].text, ()))
-    ]
+    fixed = {seen: [h[:2] for h in shifts[seen]] for seen in shifts if meaning.word_changes(seen, final)}
     rows: dict[object, str] = {}  # one syntax error is enough: the others follow from it
     for finding, result in found:
+        if lines.touches(finding.line - 1, finding.line, fixed.get(finding.text, ())):
+            continue  # a later fix has changed the line, and may have settled it
         line, fatal = diff.moved(finding.line - 1, shifts[finding.text]), result.case is Case.SYNTAX_ERROR
         if fatal or spans is None or lines.touches(line, line + 1, spans):
             label = "syntax error" if fatal else finding.code

@@ -19,9 +19,8 @@ def environment(step: Step, callers: Mapping[str, str]) -> dict[str, str]:
     env = {**callers, "npm_config_yes": "false"}  # or npx would download what is missing
     root = step.project.root
     if step.rule.phase is Phase.POST and step.project.trusted:
-        own = locate.bin_folders(
-            step.path.parent if step.path and paths.inside(step.path, root) else root, root
-        )
+        folder = step.path.parent if step.path and paths.inside(step.path, root) else root
+        own = locate.bin_folders(folder, root)
         env["PATH"] = ":".join([env.get("PATH", os.defpath), *filter(os.path.isdir, own)])
     return env
 

@@ -45,13 +45,10 @@ def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
             session.drop(Unheard, key) if now else session.put(key, Unheard(lines))
         return lines if now else []
 
-    hearer = (
-        "" if event.phase is Phase.STOP else event.subagent
-    )  # the main agent inherits an ended one's news
-    for_model, for_user = (
-        heard(To.MODEL, hearer, event.phase is Phase.POST),
-        heard(To.USER, None, event.user_hears),
-    )
+    # The main agent gets the news of a subagent that has ended.
+    author = "" if event.phase is Phase.STOP else event.subagent
+    for_model = heard(To.MODEL, author, event.phase is Phase.POST)
+    for_user = heard(To.USER, None, event.user_hears)
     for_user += [f"blade-hooks: {text.one_line(session.fault)}"] * bool(session.fault)
     return Reply(*map(text.inert, (_fitted(for_model), "\n".join(for_user), denial(messages))))
 
@@ -78,18 +75,15 @@ def _entry(event: Event, root: Path, tool: str, file: Path | None, **fields: Any
 
 
 def _log(step: Step, effects: Effects, **fields: Any) -> None:
-    rule = {"rule": step.rule.run, "layer": step.rule.layer}
-    effects.journal.entries.append(
-        _entry(step.event, step.root, step.action.tool, step.path, **rule, **fields)
-    )
+    entry = _entry(step.event, step.root, step.action.tool, step.path, **fields)
+    effects.journal.entries.append(entry | {"rule": step.rule.run, "layer": step.rule.layer})
 
 
 def problem(event: Event, root: Path, file: Path | None, reason: str, effects: Effects) -> list[Message]:
     """A fault outside any rule. It is logged when the user hears it, and for each write that it costs."""
     if (told := once(effects.session, reason)) or (file and event.phase is Phase.POST):
-        effects.journal.entries.append(
-            _entry(event, root, event.tool, file, outcome=Outcome.ERROR, reason=reason)
-        )
+        entry = _entry(event, root, event.tool, file, outcome=Outcome.ERROR, reason=reason)
+        effects.journal.entries.append(entry)
     return told
 
 
@@ -136,15 +130,8 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
     if output:
         quoted = (one.decode(errors="replace") for one in {given, result.text})
         output = text.mask(output, [*inputs.secrets(step, effects.env), *quoted])
-    _log(
-        step,
-        effects,
-        outcome=outcome,
-        exit=result.exit.status,
-        duration_ms=took,
-        reason=reason,
-        output=output,
-    )
+    status = result.exit.status
+    _log(step, effects, outcome=outcome, exit=status, duration_ms=took, reason=reason, output=output)
 
 
 def about_file(

@@ -53,15 +53,14 @@ def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
 
     deadline = min(time.monotonic() + step.rule.timeout / 1000, outer.deadline)
     effects = outer._replace(deadline=deadline, run_job=run_job)
-    if edit and step.route is Route.IN_PLACE:
+    if not edit:
+        return Commands(step, None, effects).run()
+    if step.route is Route.IN_PLACE:
         return _in_place(step, edit, effects)
-    result = (
-        _on_copies(step, edit, effects)
-        if edit and step.route is Route.COPY
-        else Commands(step, edit, effects).run()
-    )
-    late = edit and time.monotonic() > deadline  # as when a second run, to cut the work down, was ended
-    return RuleResult(Case.TIMED_OUT, edit.text, step.rule.too_slow) if edit and late else result
+    on_text = step.route is Route.TEXT
+    result = Commands(step, edit, effects).run() if on_text else _on_copies(step, edit, effects)
+    late = time.monotonic() > deadline  # as when a tool's second run, to cut its work down, was ended
+    return RuleResult(Case.TIMED_OUT, edit.text, step.rule.too_slow) if late else result
 
 
 def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:

@@ -66,7 +66,5 @@ def _applied(fixes: Sequence[Sequence[Replacement]], text: bytes) -> bytes:
             for part in fresh:
                 bisect.insort(taken, part)
     ends = [0, *(end for _, end, _ in taken)]
-    return (
-        b"".join(text[at:start] + new for at, (start, _, new) in zip(ends, taken, strict=False))
-        + text[ends[-1] :]
-    )
+    parts = (text[at:start] + new for at, (start, _, new) in zip(ends, taken, strict=False))
+    return b"".join([*parts, text[ends[-1] :]])

@@ -28,12 +28,9 @@ class Margins:
 
     def __init__(self, a: Sequence[bytes], b: Sequence[bytes], changes: Sequence[Change]) -> None:
         self.a, self.b = a, b
-        starts = (
-            hunk for change in changes for hunk in change.hunks if hunk.a1 < hunk.a2 and hunk.b1 < hunk.b2
-        )
-        self.shifted = {
-            i for i, _, j, _ in starts if margin(a[i]) != margin(b[j]) and a[i].strip() and b[j].strip()
-        }
+        starts = ((h.a1, h.b1) for change in changes for h in change.hunks if h.a1 < h.a2 and h.b1 < h.b2)
+        written = ((i, j) for i, j in starts if a[i].strip() and b[j].strip())
+        self.shifted = {i for i, j in written if margin(a[i]) != margin(b[j])}
         self.steps = (_step(b) or b"    ", _step(a) or b"    ") if self.shifted else (b"", b"")
 
     def _firsts(self, change: Change) -> tuple[bytes, ...]:

@@ -97,9 +97,8 @@ def _yaml(text: bytes) -> object:
     import yaml
 
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    return [
-        (type(e), *(getattr(e, key, 0) for key in ("value", "anchor", "tag", "implicit"))) for e in events
-    ]
+    keys = ("value", "anchor", "tag", "implicit")
+    return [(type(event), *(getattr(event, key, None) for key in keys)) for event in events]
 
 
 def _markdown(old: bytes, new: bytes) -> bool | None:

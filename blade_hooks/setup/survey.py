@@ -147,10 +147,8 @@ def _hooks(path: Path) -> Iterator[tuple[str, str | None]]:
     for hooks in (toolconfig.lookup(repo, "hooks") for repo in repos or ()):
         for hook in (one for one in hooks or () if isinstance(one, dict)):
             folder = re.match(r"\^?(\w[\w-]*(?:/[\w-]+)*)/", str(hook.get("files", "")))
-            yield (
-                str(hook.get("id")),
-                folder[1] if folder else None if {"files", "entry"} & hook.keys() else "",
-            )
+            anywhere = not {"files", "entry"} & hook.keys()
+            yield str(hook.get("id")), folder[1] if folder else "" if anywhere else None
 
 
 def spaced(name: str) -> str:

@@ -177,22 +177,15 @@ class _Compiler:
     def file_variables(self, calls: list[Node], needs: set[str]) -> frozenset[str]:
         """Other hook systems pass the file as $FILE, ${file_path} or $1. An empty one can mean every file."""
         source, names = syntax.text(self.root), set()
-        unnamed = any("$" in said and not _MASK.search(said) for said in map(syntax.text, calls))
-        # A template may also get variables from a file that it sources, or arguments from `set`.
-        for node in (
-            ()
-            if re.search(r"(?m)(?:^|[;&|({])\s*(?:\.|source|eval|set --) ", source)
-            else syntax.walk(self.root)
-        ):
-            if node.type in ("simple_expansion", "expansion") and (
-                read := _VARIABLE.fullmatch(syntax.text(node))
-            ):
-                in_function = any(one.type == "function_definition" for _, one in syntax.ancestors(node))
-                suspect = "file_path" not in needs and _NAMES_A_FILE.fullmatch(read[1])
-                if (suspect or (unnamed and not _NO_FILE.search(read[1]))) and (
-                    read[1].isidentifier() or not in_function
-                ):
-                    names.add(read[1])
+        if re.search(r"(?m)(?:^|[;&|({])\s*(?:\.|source|eval|set --) ", source):  # these may set any
+            return frozenset()
+        tool_lacks_file = any("$" in said and not _MASK.search(said) for said in map(syntax.text, calls))
+        for node in (one for one in syntax.walk(self.root) if one.type.endswith("expansion")):
+            name = read[1] if (read := _VARIABLE.fullmatch(syntax.text(node))) else ""
+            in_function = any(one.type == "function_definition" for _, one in syntax.ancestors(node))
+            by_name = "file_path" not in needs and _NAMES_A_FILE.fullmatch(name)
+            if name.isidentifier() or (name and not in_function):  # in a function, $1 is its own
+                names |= {name} if by_name or (tool_lacks_file and not _NO_FILE.search(name)) else set()
         # One that the template sets, or tests with -n or -z, is in the user's own hands.
         handled = r"""(?<![\w$-])(?:{0}\+?=|(?:for|read|mapfile)\b[^;&|\n$]* {0}\b|-[nz] "?\$\{{?{0}\b)"""
         return frozenset(name for name in names if not re.search(handled.format(re.escape(name)), source))

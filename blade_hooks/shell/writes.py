@@ -134,17 +134,12 @@ class _Reader:
 
     def stage(self, verb: str, args: list[str], operands: list[str]) -> None:
         """A commit takes a file's present text only with -a, or if it names the file."""
-        flags, named = (
-            " ".join(arg for arg in args if arg.startswith("-")),
-            operands[operands.index(verb) + 1 :] if verb in operands else [],
-        )
+        flags = " ".join(arg for arg in args if arg.startswith("-"))
+        named = operands[operands.index(verb) + 1 :] if verb in operands else []
         if re.search(r"--dry-run|--intent-to-add" + r"|(?<!\S)-[a-zA-Z]*[nN]" * (verb == "add"), flags):
             return
-        every = (
-            re.search(r"(?<!\S)-[a-z]*a|--all", flags)
-            if verb == "commit"
-            else not named or re.search("[*?:]", "".join(named))
-        )
+        every = not named or re.search("[*?:]", "".join(named))
+        every = re.search(r"(?<!\S)-[a-z]*a|--all", flags) if verb == "commit" else every
         folder = self.folders[-1][1]
         self.stages += [git.top(folder) or folder] if every else self.paths(named)
 

@@ -62,14 +62,10 @@ def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes)
         if _matches(one, command.report.get("fatal")):
             return RuleResult(Case.SYNTAX_ERROR, text, exit=exit, findings=(finding,))
         edits = read(one, "edits") if readable and not _matches(one, command.report.get("unsafe")) else None
-        fix = [
-            (
-                offsets.of(read(edit, "start")),
-                offsets.of(read(edit, "end")),
-                (read(edit, "content") or "").encode(),
-            )
-            for edit in (edits if isinstance(edits, list) else [edits] if edits else [])
-        ]
+        fix = []
+        for edit in edits if isinstance(edits, list) else [edits] if edits else []:
+            start, end = (offsets.of(read(edit, name)) for name in ("start", "end"))
+            fix.append((start, end, (read(edit, "content") or "").encode()))
         findings.append(finding._replace(fix=tuple(fix)))
     return RuleResult(Case.DONE, text, exit=exit, findings=tuple(findings))
 
@@ -97,11 +93,8 @@ class _Offsets:
         """The lines, and where each starts: in bytes, and in UTF-16 units."""
         lines = [*self.text.splitlines(keepends=True), b""]
         units = (len(line.decode().encode("utf-16-le")) // 2 for line in lines[:-1])
-        return (
-            lines,
-            list(accumulate(map(len, lines), initial=self.start)),
-            list(accumulate(units, initial=0)),
-        )
+        starts = accumulate(map(len, lines), initial=self.start)
+        return lines, list(starts), list(accumulate(units, initial=0))
 
     def of(self, position: int | Mapping[str, int]) -> int:
         """`position` counts UTF-16 units from 0, or is a row and a column in characters, both from 1."""

@@ -111,11 +111,8 @@ class Tool(NamedTuple):
 
     def jobs(self, command: Command | None) -> set[str]:
         """Among several commands, one that reports findings is the linter."""
-        return (
-            {"lint"}
-            if len(self.commands) > 1 and command and command.findings_status
-            else {*self.detect.jobs}
-        )
+        lints = len(self.commands) > 1 and command and command.findings_status
+        return {"lint"} if lints else {*self.detect.jobs}
 
     def overlaps(self, other: "Tool") -> bool:
         return not set(self.files).isdisjoint(other.files)

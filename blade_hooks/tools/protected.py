@@ -38,9 +38,8 @@ def reason(path: Path, text: bytes, root: Path, named: Sequence[str]) -> str:
         return "the file is marked as generated or vendored"
     if name.endswith((".js", ".mjs", ".cjs", ".css")) and len(text) > 2000 + 300 * text.count(b"\n"):
         return "the file is minified"
-    if not any("templates/" in one or one.endswith(".html") for one in spelled) and _is_template(
-        path, text, root
-    ):
+    asked = any("templates/" in one or one.endswith(".html") for one in spelled)
+    if not asked and _is_template(path, text, root):
         return f"the file seems to be a template in another language. {HINT}"
     return ""
 
@@ -63,10 +62,8 @@ def _linguist_says(path: Path, root: Path) -> bool:
 
 def _is_template(path: Path, text: bytes, root: Path) -> bool:
     """Vue and Angular have {{ }} in their HTML too, but not in a script, and no tags of the other kinds."""
-    suffix, folders = (
-        path.suffix.lower(),
-        [one for one in paths.upward(path.parent, root) if one.name == "templates"],
-    )
+    suffix = path.suffix.lower()
+    folders = [one for one in paths.upward(path.parent, root) if one.name == "templates"]
     if any(paths.exists(one.parent / "Chart.yaml") for one in folders):
         return True
     if folders and suffix in (*_MARKUP, ".html", ".htm", ".js") and re.search(rb"(?<![=$])\{[{%][ -]", text):
