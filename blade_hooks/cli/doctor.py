@@ -72,7 +72,7 @@ def _agents(found: Project) -> Iterator[Check]:
         yield BAD, "agent", "No agent calls blade-hooks here. Register: blade-hooks init --host AGENT"
     if not launcher.is_current():
         usable = os.access(launcher.path(), os.X_OK)
-        said = "belongs to another install" if usable else "is missing"
+        said = "belongs to another install or release" if usable else "is missing"
         yield BAD, "launcher", f"{paths.shown(launcher.path())} {said}. Write it again: blade-hooks trust"
 
 

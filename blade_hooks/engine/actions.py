@@ -75,6 +75,8 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
         break
     if lost:  # only what a command did in place, and a failure, are still worth reporting
         yield from _fail_closed(steps[len(runs) :], lost)
+        if path and files.peek(path) != found and due[0].rule.phase is Phase.POST:
+            yield Message(To.MODEL, f"blade-hooks: {path.name} has changed, so read it again.")
         void = RuleResult(Case.SKIPPED, found or b"", lost)
         done = [one for one in runs if one.step.route is Route.IN_PLACE or one.result.case is not Case.DONE]
         runs = done + [Run(s, void.text, void, 0) for s in steps if all(s is not one.step for one in done)]
@@ -89,14 +91,14 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
 def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> Iterator[Run]:
     """The text is written before a step that works in place, and at the end. Raises files.Overtaken."""
     found = text = on_disk = edit.text if edit else b""
-    has_findings = False
+    unsure = False  # whether the file must be seen to be as we left it
     for step in steps:
         if step.after_fixes and text == found:
             continue
         if edit and step.route is Route.IN_PLACE:
             files.replace(edit.path, on_disk, text)
         yield (done := runner.run(step, edit and edit._replace(text=text), effects))
-        text, has_findings = done.result.text, has_findings or bool(done.result.findings)
+        text, unsure = done.result.text, unsure or bool(done.result.findings) or step.route is Route.COPY
         on_disk = text if step.route is Route.IN_PLACE else on_disk
         if edit and step.route is Route.IN_PLACE and not paths.exists(edit.path):  # the rule has removed it
             edit = None
@@ -104,5 +106,5 @@ def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) ->
             break
     if edit:
         files.replace(edit.path, on_disk, text)
-        if has_findings and files.peek(edit.path) not in (text, None):
-            raise files.Overtaken  # we may have read it half written
+        if unsure and files.peek(edit.path) not in (text, None):
+            raise files.Overtaken  # we read it half written, or a command went past its copy

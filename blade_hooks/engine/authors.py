@@ -61,36 +61,43 @@ def forget(session: Session, event: Event, action: Action) -> None:
 def after_call(session: Session, event: Event, action: Action, path: Path, now: bytes) -> FileEdit:
     """The edit that a tool call made. Someone else may have saved the file just before it, or just after."""
     snapshots = session.get(Snapshots, _call(event, action)) if action.before is None else None
+    known = action.author_known
     if snapshots and str(path) in snapshots.files:
         before = snapshots.files[str(path)][1]
     else:
         before = _reversed(action, now) if action.before is None else _encoded(action.before)
+        known &= action.before is not None or _is_traceable(action, now)
         if "\ufffd" in (action.before or ""):  # the agent has read bytes that are not UTF-8 as that mark
             real = {line.decode(errors="replace").encode(): line for line in diff.lines(diff.plain(now))}
             before = b"".join(real.get(line, line) for line in diff.lines(before))
         if 0 < now.count(b"\r\n") == now.count(b"\n"):  # agents report text with plain line ends
             before = before.replace(b"\n", b"\r\n")
-    baseline = _without_call(action, before, now) if action.author_known else None
+    baseline = _without_call(action, before, now) if known else None
     if owed := session.get(Unformatted, (event.subagent, path)):
         before = lines.undo(owed.before, owed.left, before)
     return FileEdit(path, now, before, baseline, finished=False)
 
 
-def _without_call(action: Action, before: bytes, now: bytes) -> bytes:
+def _without_call(action: Action, before: bytes, now: bytes) -> bytes | None:
     """`now` without what the call itself wrote, which its arguments tell."""
     if "content" in action.values:
         return lines.undo(before, _encoded(action.values["content"]), now)
     meant = diff.plain(before)
     for old, new in (map(_encoded, pair) for pair in action.edits):
         if not old or old not in meant:  # some agents also match text that differs in white space
-            return _reversed(action, now) if old else before
+            return before if not old else _reversed(action, now) if _is_traceable(action, now) else None
         meant = meant.replace(old, new)
     return lines.undo(before, meant, now) if action.edits else before
 
 
+def _is_traceable(action: Action, now: bytes) -> bool:
+    """Whether each new text stands in only one place, so that reversing the edit finds no other lines."""
+    return all(diff.plain(now).count(_encoded(new)) == 1 for _, new in action.edits)
+
+
 def _reversed(action: Action, now: bytes) -> bytes:
     """Where the new text stands more than once, each counts as the agent's. A deletion leaves no trace."""
-    text = now.replace(b"\r\n", b"\n") if action.edits else b""
+    text = now.replace(b"\r\n", b"\n") if action.tool != WRITE else b""
     for old, new in (map(_encoded, pair) for pair in reversed(action.edits)):
         text = text.replace(new, old) if new else text
     return text
@@ -111,12 +118,12 @@ def keep_track(
     session, event = effects.session, due[0].event
     key, tools = (event.subagent, edit.path), {(step.action.tool, step.rule.tool) for step in due}
     undone = lost or any(one.result.case is Case.SYNTAX_ERROR for one in runs)
-    if edit.finished and not undone:
-        return
     if undone:
         session.put(key, Unformatted(edit.before, left))
     else:
         session.drop(Unformatted, key)
+    if edit.finished:
+        return
     waiting = [one.step for one in runs if one.result.waiting or (undone and one.step.rule.edited_only)]
     waiting += [step for step in due if step.has_waiting_fixes]
     rules = {step.rule.identity for step in waiting}

@@ -16,21 +16,22 @@ from blade_hooks.model import FileEdit, Phase, file_in
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.shell import bash, template
 from blade_hooks.shell.bash import Answer
-from blade_hooks.system import copies, files, process
+from blade_hooks.system import files, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools import calls, ignore, launch, protected, routes
 from blade_hooks.tools.launch import Launch, Unavailable
 
 
 class Commands:
-    """With a `mirror`, the prefix of one that holds `edit.text`, the template's own commands run in that."""
+    """With a `mirror`, the prefix of one that holds `edit.text`, {file_path} names the copy in that.
+
+    A command that we do not know still starts in the real project: from the mirror, one such as `uv run`
+    would install the mirror into the project's environment.
+    """
 
     def __init__(self, step: Step, edit: FileEdit | None, effects: Effects, mirror: str = "") -> None:
         self.step, self.edit, self.effects, self.mirror = step, edit, effects, mirror
-        self.root, self.values = copies.within(mirror, step.root), dict(step.values)
-        if mirror:
-            self.values["file_path"] = f"{mirror}{step.path}"
-            self.values["cwd"] = str(copies.within(mirror, step.values["cwd"]))
+        self.values = {**step.values, "file_path": f"{mirror}{step.path}"} if mirror else step.values
         # The file that other commands may write, if there are any.
         self.file = file_in(self.values) if edit and step.route is not Route.TEXT else None
         self.text = self.on_disk = edit.text if edit else b""
@@ -52,13 +53,13 @@ class Commands:
         try:
             template.check_values(compiled, self.values, self.effects.env)
             if not compiled.chain:
-                start = partial(self._other, cwd=self.root)
+                start = partial(self._other, cwd=self.step.root)
                 exit = bash.run(compiled, self.values, self._from_script, self._env, start)
             for words in compiled.chain:
                 argv = template.fill(words, self.values)
-                done = self._known(argv, self.root, self.effects.tool_env())
+                done = self._known(argv, self.step.root, self.effects.tool_env())
                 if not isinstance(done, Result):
-                    done = self._other(*done or (argv, self.root, self._env))
+                    done = self._other(*done or (argv, self.step.root, self._env))
                 exit = done._replace(stdout=exit.stdout + done.stdout)
                 if exit.status or exit.cut_off:
                     break
@@ -115,10 +116,10 @@ class Commands:
         except Unavailable as problem:
             self.known.append((None, RuleResult(Case.UNAVAILABLE, self.text, str(problem))))
             return Result(127)
-        if cwd != self.root:  # a script's own `cd` holds
+        if cwd != step.root:  # a script's own `cd` holds
             prepared = prepared._replace(cwd=Path(str(cwd).removeprefix(self.mirror)))
         if not call.command:
-            folder = copies.within(self.mirror, prepared.cwd)
+            folder = prepared.folder_in(self.mirror if path else "")
             return bash.Instead(prepared.typed(named or cwd), folder, prepared.env)
         return self._take(prepared)
 

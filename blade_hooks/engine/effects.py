@@ -14,16 +14,7 @@ from blade_hooks.system import log, process, text
 from blade_hooks.tools.launch import Job, run_cold
 
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
-_VOLATILE = (
-    "BLADE_HOOKS_",
-    "BASH_ENV",
-    "OLDPWD",
-    "PWD",
-    "SHLVL",
-    "FORCE_COLOR",
-    "npm_config_yes",
-    "GIT_WORK_TREE",
-)
+_VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
 
 
 class Journal:

@@ -11,7 +11,7 @@ from blade_hooks.config.project import Project
 from blade_hooks.engine import actions, authors, plan, replies, runner, session, warmup
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message
-from blade_hooks.engine.session import Unfinished
+from blade_hooks.engine.session import Unfinished, Unformatted
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, FileEdit, Phase, Reply
 from blade_hooks.shell import writes
 from blade_hooks.system import paths
@@ -111,8 +111,7 @@ def _after(event: Event, action: Action, effects: Effects) -> Iterator[Message]:
 def _finish(event: Event, records: Iterable[Unfinished], effects: Effects) -> Iterator[Message]:
     """Do the work that has waited for an author to finish."""
     for record in records:
-        effects.session.drop(Unfinished, (record.subagent, path := Path(record.path)))
-        if path.is_file():
+        if (path := Path(record.path)).is_file():
             around, messages = _projects(event, path, effects)
             steps = []
             for tool, own_name in record.tools:
@@ -120,3 +119,5 @@ def _finish(event: Event, records: Iterable[Unfinished], effects: Effects) -> It
                 steps += plan.decide(around[:1], Phase.POST, event, action, own_name)
             edit_of = partial(authors.at_end, record, effects.env)
             yield from messages + actions.run(plan.finishing(steps, record.rules), edit_of, effects)
+        if not effects.session.get(Unformatted, (event.subagent, path)):  # else it waits for the next end
+            effects.session.drop(Unfinished, (record.subagent, path))

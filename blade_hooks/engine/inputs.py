@@ -29,6 +29,9 @@ def stdin(step: Step, values: Mapping[str, str]) -> bytes:
     given = step.event.raw["tool_input"] if isinstance(step.event.raw.get("tool_input"), dict) else {}
     tool_input = given | {name: value for name, value in values.items() if name != "cwd"}
     line = json.dumps({**step.event.raw, **values, "tool_input": tool_input}, ensure_ascii=False)
+    if values is not step.values:  # the agent's own keys must name the copy too
+        real, copy = (json.dumps(one["file_path"], ensure_ascii=False) for one in (step.values, values))
+        line = line.replace(real, copy)
     # `read` without -r drops backslashes, and some `echo`s act on them. \u0022 stays valid JSON.
     for short, real in zip('\\"bfnrt', '\\"\b\f\n\r\t', strict=True):  # the backslash first
         line = line.replace(f"\\{short}", f"\\u{ord(real):04x}")

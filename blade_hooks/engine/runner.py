@@ -71,12 +71,10 @@ def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
 
     top = git.top(step.place.root) or step.place.root
     configs = {name for tool in step.project.catalogue.tools.values() for name in tool.config_names}
-    # In the mirror, `git add -A` would stage links in place of the project's files.
-    effects = effects._replace(env={**effects.env, "GIT_WORK_TREE": str(top)})
 
     @cache
     def on_copy(text: bytes) -> tuple[RuleResult, bool]:
-        with copies.mirrored(edit.path, text, top, configs, keep_new=True) as prefix:
+        with copies.mirrored(edit.path, text, top, configs) as prefix:
             result = (commands := Commands(step, edit._replace(text=text), effects, prefix)).run()
         return result._replace(exit=result.exit.without(prefix)), commands.others_wrote
 

@@ -55,7 +55,8 @@ def address(base: str) -> str:
     except OSError:
         namespace = 0
     limits = [resource.getrlimit(getattr(resource, name)) for name in dir(resource) if "RLIMIT_" in name]
-    return f"{base}-{hash((namespace, mask, posix.nice(0), *limits)) % 2**48:x}.sock"
+    cores = sorted(posix.sched_getaffinity(0)) if sys.platform == "linux" else []
+    return f"{base}-{hash((namespace, mask, posix.nice(0), *limits, *cores)) % 2**48:x}.sock"
 
 
 def send(channel: _socket.socket, message: object) -> None:

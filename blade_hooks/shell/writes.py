@@ -120,7 +120,7 @@ class _Reader:
             self.left += [here] * (name != "popd")
             self.folders[-1] = (end, next(self.paths(operands), back))
         elif _MOVERS.fullmatch(name) and len(operands) > 1:
-            self.copy(list(self.paths(operands[:-1])), list(self.paths(operands[-1:])))
+            self.copy(list(self.paths(operands[:-1])), list(self.paths(operands[-1:])), args[-1][-1:] == "/")
         elif name in ("tee", "sponge") or (name in ("sed", "gsed", "perl") and _in_place(args)):
             self.written |= dict.fromkeys(self.paths(operands))
         elif name in ("sh", "bash", "zsh") and operands and re.fullmatch("-l?c", args[0]) and depth < 2:
@@ -143,9 +143,9 @@ class _Reader:
         folder = self.folders[-1][1]
         self.stages += [git.top(folder) or folder] if every else self.paths(named)
 
-    def copy(self, sources: list[Path], destinations: list[Path]) -> None:
+    def copy(self, sources: list[Path], destinations: list[Path], into: bool = False) -> None:
         for destination, source in itertools.product(destinations[:1], sources):
-            path = destination / source.name if os.path.isdir(destination) else destination
+            path = destination / source.name if into or os.path.isdir(destination) else destination
             self.written.pop(path, None)
             if source in self.written:  # `sed … > tmp && mv tmp app.py` is an edit of app.py
                 self.written[path] = None

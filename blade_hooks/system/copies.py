@@ -10,12 +10,11 @@ from blade_hooks.system import files, paths
 
 
 @contextlib.contextmanager
-def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str], keep_new: bool) -> Iterator[str]:
+def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> Iterator[str]:
     """Gives a prefix, under which the file's whole path leads to a copy, so that patterns and configs apply.
 
     Each folder on the way has links to what the real one holds; above the one around `top`, only to hidden
     files and packages. Configs are copied, as a tool may follow a link and count paths from where it leads.
-    With `keep_new`, a file that the command has made in those folders, such as a log, moves to the real one.
     """
     prefix = f"{paths.real(paths.runtime_dir())}/copy-{os.urandom(6).hex()}"
     try:
@@ -28,14 +27,5 @@ def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str], keep_
                 elif near or name.startswith((".", "node_modules")):
                     os.symlink(folder / name, f"{prefix}{folder}/{name}")
         yield prefix
-        for folder in paths.upward(path.parent, top) if keep_new else ():
-            for made in Path(f"{prefix}{folder}").glob("*"):
-                if not made.is_symlink() and not os.path.lexists(real := folder / made.name) and real != path:
-                    shutil.move(made, real)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
-
-
-def within(prefix: str, folder: Path | str) -> Path:
-    """The folder's counterpart in a mirror, or the folder itself if it has none."""
-    return Path(f"{prefix}{folder}" if os.path.isdir(f"{prefix}{folder}") else folder)

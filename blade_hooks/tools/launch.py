@@ -62,6 +62,11 @@ class Launch(NamedTuple):
     def on_stdin(self, form: Form) -> bool:
         return getattr(self.command, form) is not None and not (form is Form.ALL and self.needs_file)
 
+    def folder_in(self, mirror: str) -> Path:
+        """Where it starts, given a copy in this mirror. Poetry and its like need the real folder's path."""
+        folder = Path(f"{mirror}{self.cwd}")
+        return folder if folder.is_dir() and not self.call.own_environment else self.cwd
+
     def typed(self, file: Path) -> tuple[str, ...]:
         return self._argv(self.call.args, self.added, file)
 
@@ -104,7 +109,7 @@ def prepare(
         if not styled and (leader := leader_of(tool, all_calls)):
             added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
     # A wrapper such as `pipenv run` may print lines of its own, which would end up in the text.
-    needs_file = bool(call.prefix) or _needs_the_disk(tool, own, cwd)
+    needs_file = call.own_environment or "xargs" in call.prefix or _needs_the_disk(tool, own, cwd)
     return Launch(call, program, tuple(added), path or root, cwd, top, env, leader, needs_file)
 
 

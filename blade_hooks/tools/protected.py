@@ -21,9 +21,9 @@ _LIKELY = {
 _COMMENT = re.compile(rb'(?m)^[ \t]*(?:#|//|/?\*|--|<!--|;|%|""").*')
 _GENERATED = re.compile(rb"(?m)(?:^\W*|\b(?:file|code|auto|automatically)\W*(?:\w+\W+){0,3}?)generated\b")
 _FORBIDS = re.compile(rb"(?:do not|don't|should not|never) (?:\w+ )?(?:edit|modif|change|make)")
-_MARKUP = (".yaml", ".yml", ".json", ".toml", ".css", ".md", ".markdown")
+_MARKUP = (".yaml", ".yml", ".json", ".toml", ".html", ".htm", ".css", ".md", ".markdown")
 _BLOCK_TAG = re.compile(rb"\{%-?\s*\w+.*%\}|\{#.*#\}|<%.*%>|\{\{-|\{\{\s*(?:end|if|range|#)\b")
-_TAG = re.compile(rb"\{%.*?%\}|\{#.*?#\}|<%.*?%>|\{\{.*?\}\}")
+_TAG = re.compile(rb"\{%.*?%\}|\{#.*?#\}|<%.*?%>|\{\{(?s:.{0,500}?)\}\}")
 _TAG_IN_SCRIPT = re.compile(rb"(?is)<(?:script|style)\b[^>]*>(?:(?!</s).)*?\{\{ ")
 _FENCE = re.compile(rb"(?ms)^ *```.*?^ *```")
 
@@ -66,17 +66,17 @@ def _is_template(path: Path, text: bytes, root: Path) -> bool:
     folders = [one for one in paths.upward(path.parent, root) if one.name == "templates"]
     if any(paths.exists(one.parent / "Chart.yaml") for one in folders):
         return True
-    if folders and suffix in (*_MARKUP, ".html", ".htm", ".js") and re.search(rb"(?<![=$])\{[{%][ -]", text):
+    if folders and suffix in (*_MARKUP, ".js") and re.search(rb"(?<![=$])\{[{%][ -]", text):
         return True
     return suffix in (".html", ".htm") and bool(_BLOCK_TAG.search(text) or _TAG_IN_SCRIPT.search(text))
 
 
 def harms_template(path: Path, text: bytes, formatted: bytes | None) -> bool:
-    """Whether a tool has changed a template's tags in data or prose, where most such tags are harmless.
+    """Whether a tool has changed a template's tags in a file that may well be no template.
 
-    `formatted` is None where the tool found a syntax error.
+    `formatted` is None where the tool found a syntax error. In an Angular component, tools know the tags.
     """
-    if path.suffix.lower() not in _MARKUP or not _TAG.search(text):
+    if path.suffix.lower() not in _MARKUP or path.name.endswith(".component.html") or not _TAG.search(text):
         return False
     if formatted is None:
         return bool(_BLOCK_TAG.search(text) or re.search(rb"(?m)^\s*\{\{", text))

@@ -52,11 +52,9 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
 
 def _on_copy(launch: Launch, text: bytes, deadline: float) -> RuleResult:
     tool = launch.call.tool
-    with copies.mirrored(launch.path, text, launch.top, tool.config_names, keep_new=False) as prefix:
+    with copies.mirrored(launch.path, text, launch.top, tool.config_names) as prefix:
         copy = Path(f"{prefix}{launch.path}")
-        # Poetry and its like choose the environment by the folder's real path.
-        cwd = launch.cwd if launch.call.own_environment else copies.within(prefix, launch.cwd)
-        exit = process.run(launch.typed(copy), cwd, launch.env, deadline).without(prefix)
+        exit = process.run(launch.typed(copy), launch.folder_in(prefix), launch.env, deadline).without(prefix)
         made = files.peek(copy) or b""
     return _checked(output.from_lines(tool, launch.command, exit, made), text)
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.space import BIN
+
 WITH_IMPORT = "import os\n\nx = 2\n"
 
 
@@ -100,7 +102,7 @@ SAVES = "grep -q mine a.py || echo mine=1 >> a.py"
         {"run": "sh slow.sh {file_path}", "scope": "edited"},
         {"run": "sh slow.sh {file_path}; kill -9 $$", "scope": "edited"},
         {"run": "black --verbose {file_path}", "scope": "edited"},
-        "timeout 60 black {file_path}",
+        "poetry run black {file_path}",
     ],
 )
 def test_a_command_that_works_in_place_cannot_overwrite_a_save(either, rule):
@@ -109,6 +111,8 @@ def test_a_command_that_works_in_place_cannot_overwrite_a_save(either, rule):
     either.put(
         ".venv/bin/black", f'#!/bin/sh\nfor last; do :; done; exec sh "{either.root}/slow.sh" "$last"', True
     )
+    either.put("../bin/poetry", '#!/bin/sh\nshift; exec .venv/bin/"$@"', True)
+    either.env["PATH"] += f":{either.base}/bin"
     either.settings(rule)
     either.write("a.py", "x=1\n")
     assert either.read("a.py") in ("x=1\nmine=1\n", "x = 1\nmine=1\n")
@@ -161,3 +165,43 @@ def test_fixes_that_a_syntax_error_kept_back_are_made_in_a_later_turn(ruff):
     ruff.edit("a.py", "(\n", "")
     ruff.stop()
     assert ruff.read("a.py") == "x = 2\n"
+
+
+def test_a_file_that_a_patch_only_renames_is_untouched(ruff):
+    patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@\n import os\n*** End Patch\n"
+    ruff.put("b.py", text := "import os\nx=1\n")
+    for event in ("PostToolUse", "Stop"):
+        ruff.send(ruff.payload(event, "apply_patch", command=patch), "codex")
+    assert ruff.read("b.py") == text and ruff.log()[-1]["file"].endswith("b.py")
+
+
+def test_a_line_that_may_be_an_older_one_gets_no_fix(ruff):
+    ruff.put("a.py", "import re\n\n\ndef f():\n    import os\n")
+    ruff.edit("a.py", "import re", "import os", original=False)
+    ruff.stop()
+    assert ruff.read("a.py").count("import os") == 2
+
+
+def test_fixes_are_made_though_the_server_dies_while_it_makes_them(ruff):
+    dies = 'case "$*" in *" --fix "*) if rm once; then kill -9 $PPID; fi;; esac'
+    ruff.put(".venv/bin/ruff", f'#!/bin/sh\n{dies}\nexec "{BIN}/ruff" "$@"\n', True)
+    ruff.put("once", "")
+    ruff.edit("a.py", "x = 1\n", WITH_IMPORT)
+    assert "the server died" in ruff.stop().user and ruff.read("a.py") == "x = 2\n"
+
+
+def test_a_command_on_a_copy_starts_in_the_real_project_and_its_payload_names_the_copy(space):
+    script = 'pwd > seen; jq -r .tool_response.filePath >> seen; echo "$1" >> seen; echo more >> a.txt'
+    space.put("format.sh", script)
+    space.settings({"run": "sh format.sh {file_path}", "scope": "edited"})
+    payload = space.written("a.txt", "x\n")
+    payload["tool_response"]["filePath"] = str(space.root / "a.txt")
+    assert "a.txt has changed" in space.send(payload).model
+    folder, in_payload, given = space.read("seen").splitlines()
+    assert folder == str(space.root) and in_payload == given != str(space.root / "a.txt")
+
+
+def test_a_copy_into_a_new_folder_keeps_its_older_lines(ruff):
+    ruff.put("b.py", "old=1\n")
+    ruff.shell("mkdir d && cp b.py d/ && echo k=1 >> d/b.py")
+    assert ruff.read("d/b.py") == "old=1\nk = 1\n"
