@@ -15,6 +15,7 @@ from blade_hooks.scope.diff import Hunk
 
 _LAYOUT = b" \t\r\n\f\"'`(),;*_-\\\xef\xbb\xbf"
 _BRACKET = re.compile(rb"""\\.|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?:^|\s)(?:#|//).*|([][(){}])""")
+_OPENS_BLOCK = re.compile(rb"\{\s*(?://.*|/\*.*\*/)?$")
 _LONGEST_STATEMENT = 40  # lines; a longer one is taken line by line
 
 
@@ -46,7 +47,7 @@ def _continues(lines: Sequence[bytes], start: int) -> int:
                 stack.append(bracket)
             elif stack:
                 stack.pop()
-        if line.endswith(b"{") or not (stack or line.endswith(b"\\")):
+        if _OPENS_BLOCK.search(line) or not (stack or line.endswith(b"\\")):
             return index + 1
     return start + 1
 

@@ -57,7 +57,7 @@ def _candidates(agent: bytes, whole: bytes, spans: list[Span]) -> Iterator[tuple
         reach = _widened(a, spans, levels)
         reached = [change for change in found if _reached(change, reach, a, b)]
         for kept in (reached, _only_layout(reached, a, b)):
-            oddly_indented = [span for span in reach if margins.differ_around(span)]
+            oddly_indented = [span for span in reach if levels or margins.differ_around(span)]
             yield _with(kept, oddly_indented, margins), oddly_indented == reach
             yield _with(kept, reach, margins), True
 

@@ -9,6 +9,7 @@ from blade_hooks.scope.changes import Change, essence
 from blade_hooks.scope.lines import Span
 
 _NEIGHBOURS = 12  # indented lines on each side of an edit that show how the file indents there
+_OPENERS = (b"{", b"[", b"(", b":")
 _BULLET = re.compile(rb"[*+-] +")
 
 
@@ -17,10 +18,11 @@ def margin(line: bytes) -> bytes:
 
 
 def _step(lines: Sequence[bytes]) -> bytes:
-    """What a text most often adds to the margin for one level. A single space is a comment's, as a rule."""
-    margins = pairwise(margin(line) for line in lines if line.strip())
-    steps = Counter(inner[len(outer) :] for outer, inner in margins if inner.startswith(outer))
-    return max(steps, key=lambda step: steps[step] * (step not in (b"", b" ")), default=b"")
+    """What a text most often adds to the margin after a line that opens a block."""
+    pairs = (map(margin, pair) for pair in pairwise(lines) if pair[0].rstrip().endswith(_OPENERS))
+    steps = Counter(inner[len(outer) :] for outer, inner in pairs if inner.startswith(outer))
+    del steps[b""]
+    return max(steps, key=steps.__getitem__, default=b"    ")
 
 
 class Margins:
@@ -31,7 +33,7 @@ class Margins:
         starts = ((h.a1, h.b1) for change in changes for h in change.hunks if h.a1 < h.a2 and h.b1 < h.b2)
         written = ((i, j) for i, j in starts if a[i].strip() and b[j].strip())
         self.shifted = {i for i, j in written if margin(a[i]) != margin(b[j])}
-        self.steps = (_step(b) or b"    ", _step(a) or b"    ") if self.shifted else (b"", b"")
+        self.steps = (_step(b), _step(a)) if self.shifted else (b"", b"")
 
     def _firsts(self, change: Change) -> tuple[bytes, ...]:
         """The change's first line before and after, or nothing if either side has no text."""
@@ -40,8 +42,9 @@ class Margins:
         return (old, new) if old and new else ()
 
     def differ_around(self, span: Span) -> bool:
-        """Whether the formatter would also shift the lines next to the agent's, or all through the file."""
-        if self.steps[0] != self.steps[1] and not all(span[0] <= n < span[1] for n in self.shifted):
+        """Whether the formatter would also shift the lines next to the agent's, or many others in the file."""
+        elsewhere = len(self.shifted) - len(self.shifted.intersection(range(*span)))
+        if elsewhere > (_NEIGHBOURS if self.steps[0] == self.steps[1] else 0):
             return True
         for side in (range(span[0] - 1, -1, -1), range(span[1], len(self.a))) if self.shifted else ():
             if self.shifted.intersection(islice((n for n in side if margin(self.a[n])), _NEIGHBOURS)):

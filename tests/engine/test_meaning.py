@@ -88,6 +88,12 @@ def test_python_that_is_newer_than_ours_keeps_its_margins_too(served):
         ("a.js", "function f() {\n\ta();\n\tX\n}\n", "if(a){b()}", "if (a) {\n\t\tb();\n\t}"),
         ("a.js", "function f() {\n    a();\n    X\n}\n", "b( `\n  c\n`)", "b(`\n  c\n`);"),
         ("a.ts", "type A = {\n\ta: 1;\n\t/**\n" + "\tDoc\n" * 20 + "\t*/\n\tb:X;\n};\n", "Y", " Y"),
+        (
+            "a.ts",
+            "interface A {X\n\ta: 1;\n\tb:  2;\n}\ntype B = {\n\tc: 3;\n};\n",
+            " // note",
+            "\n\t// note",
+        ),
         ("a.css", "a {\n    top: 0;\n    left:X;\n    color: red;\n}\n", "1px", " 1px"),
         ("a.yaml", "a:\n    - b: 1\n      c: X\n    - d\n", "[1,2]", "[1, 2]"),
         ("a.md", "# A\n\n* one\n* two X\n\ntext\n\n* three\n* four\n\n*  five\n", "*b*", "_b_"),
