@@ -154,8 +154,8 @@ def _level(text, family):
     return len(margins) < 2 and all(one.startswith(re.match(r"\s*", parent)[0]) for one in margins)
 
 
-def layout_fault(given, made, readings):
-    """How `made` is more than another layout of `given`, if it is."""
+def layout_fault(given, made, readings, linted=False):
+    """How `made` is more than another layout of `given`, if it is. A linter may drop its own directives."""
     old, new = readings[given], readings[made]
     if not old:
         return None
@@ -163,7 +163,11 @@ def layout_fault(given, made, readings):
         return "does not compile"
     if old.tree != new.tree:
         return "tree changed"
-    old_words, new_words = (Counter(re.findall(r"\w+", " ".join(one.comments))) for one in (old, new))
+    comments = (
+        [one for one in side.comments if not (linted and re.search("noqa|eslint-disable", one))]
+        for side in (old, new)
+    )
+    old_words, new_words = (Counter(re.findall(r"\w+", " ".join(side))) for side in comments)
     if old_words != new_words:
         return "comment lost or doubled"
     pairs = zip(old.families, new.families, strict=True)

@@ -42,7 +42,7 @@ def _meaning_faults(project, pairs):
         elif (versions := (turn.texts[0], turn.texts[-1], got.final)) in fixed:
             faults.append(oracles.fix_fault(*map(names.get, versions)))
         else:
-            faults.append(oracles.layout_fault(got.edits[-1][1], got.final, readings))
+            faults.append(oracles.layout_fault(got.edits[-1][1], got.final, readings, bool(project.fix)))
         yield set(filter(None, faults))
 
 

@@ -42,7 +42,7 @@ class Margins:
         return (old, new) if old and new else ()
 
     def differ_around(self, span: Span) -> bool:
-        """Whether the formatter would also shift the lines next to the agent's, or many others in the file."""
+        """Whether the formatter would also shift the lines next to the agent's, or many others."""
         elsewhere = len(self.shifted) - len(self.shifted.intersection(range(*span)))
         if elsewhere > (_NEIGHBOURS if self.steps[0] == self.steps[1] else 0):
             return True
