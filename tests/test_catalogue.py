@@ -362,7 +362,10 @@ def test_an_untested_fixer_gets_its_whole_command_only_at_the_end(space, name, a
     record.write_text("")
     space.write(sample.name, sample.messy)
     early = record.read_text().splitlines()
-    assert [at_once in call for call in early] == [True] * bool(at_once)
+    # After its layout run comes one that only checks, without --fix.
+    assert [(at_once in call, "--fix" in call) for call in early] == [(True, True), (False, False)] * bool(
+        at_once
+    )
     space.stop()
     assert "--only" not in record.read_text().splitlines()[len(early)]
 
