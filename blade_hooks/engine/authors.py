@@ -12,6 +12,7 @@ from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
 from blade_hooks.shell import writes
 from blade_hooks.system import files, git, limits
+from blade_hooks.system.text import is_crlf
 
 
 def decoded(text: bytes) -> str:
@@ -70,7 +71,7 @@ def after_call(session: Session, event: Event, action: Action, path: Path, now: 
         if "\ufffd" in (action.before or ""):  # the agent has read bytes that are not UTF-8 as that mark
             real = {line.decode(errors="replace").encode(): line for line in diff.lines(diff.plain(now))}
             before = b"".join(real.get(line, line) for line in diff.lines(before))
-        if 0 < now.count(b"\r\n") == now.count(b"\n"):  # agents report text with plain line ends
+        if is_crlf(now):  # agents report text with plain line ends
             before = before.replace(b"\n", b"\r\n")
     baseline = _without_call(action, before, now) if known else None
     if owed := session.get(Unformatted, (event.subagent, path)):
@@ -84,8 +85,10 @@ def _without_call(action: Action, before: bytes, now: bytes) -> bytes | None:
         return lines.undo(before, _encoded(action.values["content"]), now)
     meant = diff.plain(before)
     for old, new in (map(_encoded, pair) for pair in action.edits):
-        if not old or old not in meant:  # some agents also match text that differs in white space
-            return before if not old else _reversed(action, now) if _is_traceable(action, now) else None
+        if not old:
+            return before
+        if old not in meant:  # some agents also match text that differs in white space
+            return _reversed(action, now) if _is_traceable(action, now) else None
         meant = meant.replace(old, new)
     return lines.undo(before, meant, now) if action.edits else before
 

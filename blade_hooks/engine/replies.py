@@ -149,16 +149,13 @@ def about_file(
 
 
 def _outcome(result: RuleResult, changed: bool) -> Outcome:
-    if result.case in (Case.DONE, Case.SKIPPED):
-        idle = Outcome.SKIPPED if result.case is Case.SKIPPED or result.note else Outcome.OK
-        return (
-            Outcome.FINDINGS
-            if result.findings and result.exit.status
-            else Outcome.CHANGED
-            if changed
-            else idle
-        )
-    return Outcome.TIMEOUT if result.case is Case.TIMED_OUT else Outcome.FAILED
+    if result.case not in (Case.DONE, Case.SKIPPED):
+        return Outcome.TIMEOUT if result.case is Case.TIMED_OUT else Outcome.FAILED
+    if result.findings and result.exit.status:
+        return Outcome.FINDINGS
+    if changed:
+        return Outcome.CHANGED
+    return Outcome.SKIPPED if result.case is Case.SKIPPED or result.note else Outcome.OK
 
 
 def _gist(output: str) -> str:

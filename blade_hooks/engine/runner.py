@@ -11,7 +11,7 @@ from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.session import TooSlow
 from blade_hooks.model import FileEdit, Phase
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.system import copies, files, git, paths, process
+from blade_hooks.system import copies, files, paths, process
 from blade_hooks.tools import ignore, protected
 from blade_hooks.tools.launch import Job
 
@@ -69,7 +69,7 @@ def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
     if reason := ignore.unfit(edit.text) or protected.reason(edit.path, edit.text, step.place.root, named):
         return RuleResult(Case.SKIPPED, edit.text, reason)
 
-    top = git.top(step.place.root) or step.place.root
+    top = step.place.top
     configs = {name for tool in step.project.catalogue.tools.values() for name in tool.config_names}
 
     @cache

@@ -56,8 +56,9 @@ def _candidates(agent: bytes, whole: bytes, spans: list[Span]) -> Iterator[tuple
     for levels in (0, 1, 2):
         reach = _widened(a, spans, levels)
         reached = [change for change in found if _reached(change, reach, a, b)]
-        for kept in (reached, _only_layout(reached, a, b)):
-            oddly_indented = [span for span in reach if levels or margins.differ_around(span)]
+        oddly_indented = [span for span in reach if levels or margins.differ_around(span)]
+        for only_layout in (False, True):
+            kept = _only_layout(reached, a, b) if only_layout else reached
             yield _with(kept, oddly_indented, margins), oddly_indented == reach
             yield _with(kept, reach, margins), True
 

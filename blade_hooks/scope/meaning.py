@@ -1,7 +1,6 @@
 """Whether two texts mean the same, judged without the formatter that made one from the other."""
 
 import ast
-import inspect
 import json
 import re
 import warnings
@@ -74,6 +73,8 @@ def _shape(node: object, differing: range) -> object:
         if first > differing.stop or (node.end_lineno or first) < differing.start:
             return type(node)  # its text is the same on both sides, so only its place in the tree matters
         if isinstance(node, ast.Expr) and isinstance(text := getattr(node.value, "value", None), str):
+            import inspect  # slow to load, and few edits are near a docstring
+
             return [line.rstrip() for line in inspect.cleandoc(text).strip().splitlines()]
     return type(node), [_shape(value, differing) for name, value in ast.iter_fields(node) if name != "kind"]
 

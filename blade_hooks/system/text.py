@@ -1,4 +1,4 @@
-"""Making other people's text safe to show or to keep."""
+"""Other people's text: its line ends, and making it safe to show or to keep."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +9,11 @@ _FRAME = re.compile(r"(?m)^(?:\[\w+\])? {3,}at .*\n?")
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Whole words; then their parts, also where JSON has run one on to an escape.
 _WORDS = (re.compile(r"""[^\s'"`=:,;()\[\]{}<>|…]{4,}"""), re.compile(r"(?:\\u00[0-9a-f]{2}|\\[nrt])|\w{4,}"))
+
+
+def is_crlf(text: bytes) -> bool:
+    """Whether the text has line ends, and all of them are CRLF."""
+    return 0 < text.count(b"\r\n") == text.count(b"\n")
 
 
 def inert(text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blade_hooks.errors import Problem
-from blade_hooks.system import git, paths, process, text
+from blade_hooks.system import paths, process, text
 from blade_hooks.tools import locate, toolconfig
 from blade_hooks.tools.calls import FILE, Call
 from blade_hooks.tools.locate import Place
@@ -90,7 +90,7 @@ def prepare(
 ) -> Launch:
     """Raises Unavailable. `all_calls` holds the known tools' calls in all of the file's rules."""
     tool, root, env = call.tool, place.root, {**env, **call.tool.env}
-    folder, top = path.parent if path else root, git.top(root) or root
+    folder, top = path.parent if path else root, place.top
     name = text.one_line(paths.shown(path, root)) if path else "this call"
     if not path and "" in call.args:  # many tools take that for the whole folder
         raise Unavailable(f"{tool.name} would get an empty word. Name the file as {{file_path}}.")

@@ -27,6 +27,11 @@ class Place(NamedTuple):
     root: Path
     trusted: bool  # its own formatters and their configs may run
 
+    @property
+    def top(self) -> Path:
+        """The repository that holds the project, or else the project itself."""
+        return git.top(self.root) or self.root
+
 
 def bin_folders(folder: Path, root: Path) -> Iterator[str]:
     """The project's own, nearest first. A package's tools may lie higher up in its repository."""

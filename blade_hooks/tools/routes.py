@@ -7,6 +7,7 @@ from pathlib import Path
 
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.system import copies, files, process
+from blade_hooks.system.text import is_crlf
 from blade_hooks.tools import output
 from blade_hooks.tools.launch import Form, Job, Launch
 
@@ -33,7 +34,7 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
     given, bom, crlf = text, b"", False
     if tool.plain_text:
         bom = codecs.BOM_UTF8 * text.startswith(codecs.BOM_UTF8)
-        crlf = 0 < text.count(b"\r\n") == text.count(b"\n")
+        crlf = is_crlf(text)
         given = text[len(bom) :].replace(b"\r\n", b"\n") if crlf else text[len(bom) :]
     exit = run_job(launch.job(form, given, deadline))
     worked = not exit.killed and exit.status in (0, *command.findings_status)
