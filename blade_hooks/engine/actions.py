@@ -13,7 +13,7 @@ from blade_hooks.engine.session import Handled
 from blade_hooks.errors import Problem, describe
 from blade_hooks.model import EDIT, WRITE, FileEdit, Phase
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.system import files, paths
+from blade_hooks.system import files, paths, text
 
 EditOf = Callable[[Path, bytes], FileEdit]  # from a file and its present text
 _TRIES = 3
@@ -76,7 +76,7 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
     if lost:  # only what a command did in place, and a failure, are still worth reporting
         yield from _fail_closed(steps[len(runs) :], lost)
         if path and files.peek(path) != found and due[0].rule.phase is Phase.POST:
-            yield Message(To.MODEL, f"blade-hooks: {path.name} has changed, so read it again.")
+            yield Message(To.MODEL, f"blade-hooks: {text.one_line(path.name)} has changed, so read it again.")
         void = RuleResult(Case.SKIPPED, found or b"", lost)
         done = [one for one in runs if one.step.route is Route.IN_PLACE or one.result.case is not Case.DONE]
         runs = done + [Run(s, void.text, void, 0) for s in steps if all(s is not one.step for one in done)]

@@ -205,3 +205,10 @@ def test_a_copy_into_a_new_folder_keeps_its_older_lines(ruff):
     ruff.put("b.py", "old=1\n")
     ruff.shell("mkdir d && cp b.py d/ && echo k=1 >> d/b.py")
     assert ruff.read("d/b.py") == "old=1\nk = 1\n"
+
+
+def test_a_file_that_was_saved_meanwhile_is_named_on_one_line(space):
+    saves = f"for real in '{space.root}'/a*.txt; do echo mine >> \"$real\"; done"
+    space.put("slow.sh", f'{saves}; echo "x = 1" > "$1"')
+    space.settings({"run": "sh slow.sh {file_path}", "scope": "edited"})
+    assert "blade-hooks: a\\nb.txt has changed, so read it again." in space.write("a\nb.txt", "x=1\n").model
