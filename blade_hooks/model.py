@@ -18,6 +18,9 @@ class Phase(StrEnum):
     PRE = "PreToolUse"
     POST = "PostToolUse"
     STOP = "Stop"
+    PROMPT = "UserPromptSubmit"
+    END = "SessionEnd"
+    OWN = "own"  # an event that only some agents have. Its rules are keyed by Event.name
 
 
 class Outcome(StrEnum):
@@ -44,6 +47,7 @@ class Action(NamedTuple):
     before: str | None = None  # the file's earlier text, if the payload has it; "" for a new file
     edits: tuple[tuple[str, str], ...] = ()  # (old, new) replacements, in the order they were made
     removes: bool = False  # the file is deleted or moved away: guards see it, PostToolUse rules do not
+    moved_from: str = ""  # the path that the file had before this call
     author_known: bool = True  # false for a file that merely changed while a shell command ran
 
     @property
@@ -73,6 +77,10 @@ class Event(NamedTuple):
     user_hears: bool = True  # a message for the user would reach them from this event
     by_hand: bool = False  # `blade-hooks run` made it up: it has no turn and no model
     via: str = ""  # the agent whose registration called us; some agents also run Claude Code's hooks
+    name: str = ""  # the agent's own name for the event
+    may_write: bool = False  # a shell or MCP call, which can change files that it does not name
+    background: bool = False  # its command goes on after the call has ended
+    can_send_back: bool = False  # at a turn's end: the agent would go back to work if we refused the end
     raw: Mapping[str, Any] = {}  # the payload, which commands get on stdin
 
 
@@ -87,8 +95,9 @@ class FileEdit(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """What to say. All three are plain text, and empty when there is nothing to say."""
+    """What to say. Each is empty when there is nothing to say."""
 
     for_model: str = ""
     for_user: str = ""
-    denial: str = ""  # the reason for refusing the call; only ever set before a tool runs
+    denial: str = ""  # the reason for refusing a call or a prompt, or for sending the agent back to work
+    verbatim: str = ""  # for an agent's own event: the JSON that a rule printed, which goes back as it is

@@ -10,25 +10,22 @@ from itertools import takewhile
 from pathlib import Path
 
 from blade_hooks import hook
-from blade_hooks.cli import logs, shells, terminal, workspace
-from blade_hooks.cli.terminal import BAD, DIM, GOOD
+from blade_hooks.cli import agents, logs, shells, terminal, workspace
+from blade_hooks.cli.terminal import BAD, DIM, GOOD, Check
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
-from blade_hooks.hosts import HOSTS
 from blade_hooks.model import FAILURES, Outcome
-from blade_hooks.server import control, launcher
+from blade_hooks.server import control
 from blade_hooks.shell import bash, template
 from blade_hooks.system import git, log, paths, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools import calls, launch, locate
 from blade_hooks.tools.calls import Call
 
-Check = tuple[str, str, str]  # mark, label, what was found (with the fix, if it is BAD)
-
 
 def doctor() -> int:
     found, problems = workspace.load(), 0
-    for check in (_settings, _agents, _tools, _machine, _failures):
+    for check in (_settings, agents.checks, _tools, _machine, _failures):
         for mark, label, said in check(found):
             terminal.item(mark, label, said)
             problems += mark == BAD
@@ -49,31 +46,6 @@ def _settings(found: Project) -> Iterator[Check]:
         yield BAD, "approval", "Some rules are not approved. Review them: blade-hooks trust"
     elif found.trusted:
         yield GOOD, "approval", paths.shown(found.root)
-
-
-def _agents(found: Project) -> Iterator[Check]:
-    root, served = found.root, False
-    for host in HOSTS.values():
-        if (path := host.serves(root)) and host.outdated(root):
-            served, level = True, "" if paths.inside(path, root) else " --user"
-            fix = f"Upgrade it: blade-hooks init --host {host.name}{level}"
-            yield BAD, "agent", f"{host.title}: an earlier release wrote {paths.shown(path, root)}. {fix}"
-        elif path:
-            served, steps = True, host.steps and f". If you have not yet: {host.steps}"
-            yield GOOD, "agent", f"{host.title}: {paths.shown(path, root)}{steps}"
-        elif host.found(root):
-            # An agent that is merely installed is no fault, as long as another is set up.
-            in_use = paths.exists(root / host.file) and paths.inside(host.settings_file(root), root)
-            said = f"does not call us. Register: blade-hooks init --host {host.name}"
-            if switch := host.switched_off(root):
-                said = f"has its hooks switched off in {paths.shown(switch, root)}. Switch them on there."
-            yield BAD if in_use else DIM, "agent", f"{host.title} {said}"
-    if not served:
-        yield BAD, "agent", "No agent calls blade-hooks here. Register: blade-hooks init --host AGENT"
-    if not launcher.is_current():
-        usable = os.access(launcher.path(), os.X_OK)
-        said = "belongs to another install or release" if usable else "is missing"
-        yield BAD, "launcher", f"{paths.shown(launcher.path())} {said}. Write it again: blade-hooks trust"
 
 
 def _tools(found: Project) -> Iterator[Check]:

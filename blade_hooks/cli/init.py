@@ -1,21 +1,20 @@
 """init: from nothing to a formatted edit."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from blade_hooks.cli import approval, choose, terminal, trial, workspace
-from blade_hooks.cli.terminal import BAD, GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
+from blade_hooks.cli import agents, approval, choose, terminal, trial, workspace
+from blade_hooks.cli.terminal import GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
 from blade_hooks.config import layers, schema
 from blade_hooks.config.layers import LOCAL, PROJECT, USER
 from blade_hooks.errors import Problem
-from blade_hooks.hosts import HOSTS, Host
+from blade_hooks.hosts import HOSTS
 from blade_hooks.model import Phase
 from blade_hooks.server import launcher
 from blade_hooks.setup import edits
 from blade_hooks.setup.edits import Document
-from blade_hooks.system import git, jsonedit, jsonfile, paths
+from blade_hooks.system import jsonedit, jsonfile, paths
 
 
 def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry_run: bool) -> int:
@@ -40,7 +39,7 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry
         approval.approve_written(before, added)
         if added:
             _warn_of_other_layers(scope)
-    registered = [host for host in hosts if _register(host, scope, dry_run, moved)]
+    registered = [host for host in hosts if agents.register(host, scope, dry_run, moved)]
     if not hosts:
         first, *others = HOSTS
         terminal.item(
@@ -99,17 +98,3 @@ def _warn_of_other_layers(root: Path) -> None:
         if layer.name != PROJECT and written & layer.rules.keys():
             verb, name = "give way to" if layer.name == USER else "replace", paths.shown(layer.path, root)
             terminal.item(WARN, "layers", f"The Write or Edit rules in {name} {verb} these here.")
-
-
-def _register(host: Host, root: Path | None, dry_run: bool, moved: bool) -> bool:
-    try:
-        # In a dry run, the rules that the agent crashes on are still in its file.
-        changed = (dry_run and moved and host.holds_rules) or host.register(root, dry_run)
-    except Problem as problem:
-        terminal.item(BAD, "agent", f"{host.title}: {problem}")
-        return False
-    where = paths.shown(path := host.settings_file(root), root)
-    if root and paths.inside(path, root) and git.ignores(path, root, os.environ):
-        where += " (git-ignored, so each teammate runs init)"
-    terminal.written(changed, "agent", f"{host.title}: {where}")
-    return True

@@ -10,6 +10,7 @@ from blade_hooks.system import text
 
 GOOD, BAD, WARN, NOTE, DIM, BOLD = Fore.GREEN, Fore.RED, Fore.YELLOW, Fore.CYAN, Style.DIM, Style.BRIGHT
 UNDER_ITEM = " " * 13  # the margin that lines up with an item's text
+Check = tuple[str, str, str]  # one of doctor's items: mark, label, and what was found, with the fix
 
 
 class Styled(NamedTuple):

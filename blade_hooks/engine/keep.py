@@ -22,6 +22,8 @@ def _may_fix_now(step: Step, edit: FileEdit, fix_command: bool) -> bool:
 
 
 def form_for(step: Step, edit: FileEdit, command: Command) -> Form:
+    if command.kind == "check":
+        return Form.CHECK
     if command.kind == "layout" or _may_fix_now(step, edit, fix_command=True):
         return Form.ALL
     return Form.CHECK if command.layout is None else Form.LAYOUT
@@ -33,6 +35,8 @@ def run_and_cut(
     """Run a known tool's command in the form that is due now, and cut its work down."""
     form = form_for(step, edit, command)
     made = run(form, edit.text)
+    if command.kind == "check":
+        return made
     if form is Form.ALL:
         check = partial(run, Form.CHECK) if "edits" in command.report else None
         return cut(step, edit, made, partial(run, form), command.kind == "fix", check)

@@ -15,7 +15,7 @@ from blade_hooks.system.text import strings
 PATCH, NOTEBOOK, DELETE, SEARCH = "patch", "notebook", "delete", "search"
 FAILURE, SUBAGENT_END, SESSION_END = "PostToolUseFailure", "SubagentStop", "SessionEnd"
 READ_AGAIN = "\nRead a file that was rewritten before you edit it again."
-EVENTS = {phase.value: phase for phase in Phase}
+EVENTS = {phase.value: phase for phase in (Phase.START, Phase.PRE, Phase.POST, Phase.STOP)}
 CAMEL_EVENTS = {
     "sessionStart": Phase.START,
     "preToolUse": Phase.PRE,
@@ -70,7 +70,7 @@ class Dialect:
         event = Event(self.name, phase, cwd, text(payload, "session_id") or "", origin=origin, raw=payload)
         # What we answer to a subagent's event may never be shown to the user.
         user_hears = not subagent and (self.tells_user or phase is Phase.POST)
-        event = event._replace(subagent=subagent, user_hears=user_hears)
+        event = event._replace(subagent=subagent, user_hears=user_hears, name=name, can_send_back=True)
         if phase is Phase.STOP and not subagent and (name == SESSION_END or _all_idle(payload)):
             return event._replace(all_ended=True)
         if phase in (Phase.START, Phase.STOP):
@@ -78,6 +78,7 @@ class Dialect:
         tool, arguments = required(payload, "tool_name"), payload.get("tool_input")
         failed = phase is Phase.POST and (name.lower() == FAILURE.lower() or self.failed(payload))
         event = event._replace(tool=tool, call=hint(payload, "tool_use_id") or "", failed=failed)
+        event = event._replace(may_write=self.tools.get(tool) == BASH or tool.startswith("mcp_"))
         if (kind := self.tools.get(tool)) is None:
             return event._replace(actions=(Action(tool, {}),))
         if not isinstance(arguments, dict):
@@ -137,6 +138,8 @@ class Dialect:
         answer: Json = {}
         if event.phase is Phase.PRE and outcome.denial:
             answer = self.deny(outcome.denial)
+        elif event.phase is Phase.STOP and outcome.denial:
+            answer = {"decision": "block", "reason": outcome.denial}
         # The model is told only after a tool call. At the end of a turn, that would send it back to work.
         elif event.phase is Phase.POST and outcome.for_model:
             answer = self.inform(event, outcome.for_model + READ_AGAIN * self.rereads)

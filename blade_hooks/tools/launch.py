@@ -59,8 +59,20 @@ class Launch(NamedTuple):
         assert self.call.command
         return self.call.command
 
+    def arguments(self, form: Form) -> tuple[str, ...] | None:
+        """The preset's arguments for a form. A command that only reports has just the one."""
+        only_reports = self.command.kind == "check"
+        return self.command.stdin or self.command.check if only_reports else getattr(self.command, form)
+
     def on_stdin(self, form: Form) -> bool:
-        return getattr(self.command, form) is not None and not (form is Form.ALL and self.needs_file)
+        usable = self.command.stdin is not None and self.arguments(form) is not None
+        return usable and not (form is Form.ALL and self.needs_file)
+
+    def on_copy(self, form: Form, copy: Path) -> tuple[str, ...] | None:
+        """The command that gives this form on a copy. The typed one would not hold its fixes back."""
+        if self.command.stdin is None and (args := self.arguments(form)):
+            return self._argv(args, (*self.added, *self.call.options), copy)
+        return self.typed(copy) if form is Form.ALL or self.command.kind == "check" else None
 
     def folder_in(self, mirror: str) -> Path:
         """Where it starts, given a copy in this mirror. Poetry and its like need the real folder's path."""
@@ -71,7 +83,7 @@ class Launch(NamedTuple):
         return self._argv(self.call.args, self.added, file)
 
     def job(self, form: Form, given: bytes, deadline: float) -> Job:
-        argv = self._argv(getattr(self.command, form), (*self.added, *self.call.options), self.path)
+        argv = self._argv(self.arguments(form) or (), (*self.added, *self.call.options), self.path)
         return Job(self.call.tool, argv, self.cwd, self.env, self.path, given, deadline)
 
     def _argv(self, args: Sequence[str], added: Sequence[str], file: Path) -> tuple[str, ...]:

@@ -27,12 +27,12 @@ def from_lines(tool: Tool, command: Command, exit: process.Result, text: bytes) 
     linted = exit.status in (0, *command.findings_status)
     fatal = re.search(command.syntax_error, output)
     fatal = None if linted and command.syntax_error == Command("").syntax_error else fatal
-    if exit.status == 0 and not fatal:
+    if exit.status == 0 and not fatal and command.kind != "check":  # a linter may exit with 0 after warnings
         return RuleResult(Case.DONE, text, exit=exit)
     found = [fatal] if fatal else re.finditer(command.finding, output) if linted else []
     rows = ((int(one["line"]), one.groupdict().get("code") or "", one["message"].strip()) for one in found)
     findings = tuple(Finding(tool.name, *row, text) for row in rows)
-    case = Case.SYNTAX_ERROR if fatal else Case.DONE if findings else Case.BROKEN
+    case = Case.SYNTAX_ERROR if fatal else Case.DONE if findings or not exit.status else Case.BROKEN
     return RuleResult(case, text, exit=exit, findings=findings)
 
 

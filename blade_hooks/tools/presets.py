@@ -23,10 +23,12 @@ class Command(NamedTuple):
     """One way to call a tool on a file."""
 
     run: str  # the template that `init` writes; its words are how we recognise the call
-    kind: str = "layout"  # or "fix", if it may do more than lay the code out
+    kind: str = "layout"  # or "fix", if it may do more than lay the code out; or "check", if it only reports
     stdin: tuple[str, ...] | None = None  # the arguments that make it filter stdin to stdout instead
     layout: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it makes only its layout changes
     check: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it prints only its findings
+    hooks: tuple[str, ...] = ()  # its ids in a pre-commit config, besides the preset's name
+    checking: tuple[str, ...] = ()  # flags with which a project's call checks instead of writing
     options: tuple[str, ...] = ()  # extra flags that are safe with `stdin`; "--flag=" takes a value
     aliases: Mapping[str, str] = {}  # other spellings of the flags in `run`
     findings_status: tuple[int, ...] = ()  # exit statuses that mean: done, but findings remain
@@ -82,6 +84,8 @@ class Tool(NamedTuple):
     install: str
     commands: tuple[Command, ...]
     sample: Sample
+    package: str = ""  # "pypi:NAME", "npm:NAME", "gem:NAME" or "go:PATH", for pins and for `install`
+    scripts: tuple[str, ...] = ()  # identify's tags for the #! lines that it takes, such as "shell"
     version: tuple[str, ...] = ("--version",)
     configs: tuple[str, ...] = ()  # "file" or "file#section", in the tool's own order
     needs_config: bool = False
@@ -163,8 +167,8 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
             # A user's preset from before `kind` existed shows a fix by one of these keys.
             if any([command.pop("waits", 0), command.pop("defer_with", 0), command.get("findings_status")]):
                 command.setdefault("kind", "fix")
-            if command.get("kind", "fix") not in ("layout", "fix"):
-                raise ValueError('"kind" must be "layout" or "fix"')
+            if command.get("kind", "fix") not in ("layout", "fix", "check"):
+                raise ValueError('"kind" must be "layout", "fix" or "check"')
         tool = _build(Tool, table)
         if not tool.commands or not all("{file_path}" in words(c.run) for c in tool.commands):
             raise ValueError('it needs [[commands]], each with {file_path} in its "run"')

@@ -25,8 +25,7 @@ def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: byte
         result = _on_stdin(launch, form, text, deadline, run_job)
         if result.case is not Case.BROKEN or not _BAD_FLAG.search(result.exit.output[:2000]):
             return result
-    # The typed command would make its fixes, so there is no other way to get only a part of its work.
-    return _on_copy(launch, text, deadline) if form is Form.ALL else RuleResult(Case.DONE, text)
+    return _on_copy(launch, form, text, deadline)
 
 
 def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job: RunJob) -> RuleResult:
@@ -51,13 +50,17 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
     return output.from_lines(tool, command, exit, text)
 
 
-def _on_copy(launch: Launch, text: bytes, deadline: float) -> RuleResult:
-    tool = launch.call.tool
+def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float) -> RuleResult:
+    tool, command = launch.call.tool, launch.command
+    if not launch.on_copy(form, launch.path):
+        return RuleResult(Case.DONE, text)
     with copies.mirrored(launch.path, text, launch.top, tool.config_names) as prefix:
-        copy = Path(f"{prefix}{launch.path}")
-        exit = process.run(launch.typed(copy), launch.folder_in(prefix), launch.env, deadline).without(prefix)
-        made = files.peek(copy) or b""
-    return _checked(output.from_lines(tool, launch.command, exit, made), text)
+        argv = launch.on_copy(form, copy := Path(f"{prefix}{launch.path}")) or ()
+        exit = process.run(argv, launch.folder_in(prefix), launch.env, deadline).without(prefix)
+        made = text if form is Form.CHECK else files.peek(copy) or b""
+    if form is Form.CHECK and command.report and exit.status in (0, *command.findings_status):
+        return output.from_report(tool, command, exit, text)
+    return _checked(output.from_lines(tool, command, exit, made), text)
 
 
 def _checked(result: RuleResult, text: bytes) -> RuleResult:
