@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 import stat
+import sys
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -82,12 +83,26 @@ def above(names: Collection[str], folder: Path, stop: Path | None = None) -> Ite
         yield from (parent / name for name in names if exists(f"{parent}/{name}"))
 
 
+def slashed(path: Path | str) -> str:
+    """The path with "/" between its parts, as patterns, git and bash spell it on every system."""
+    return str(path).replace("\\", "/") if sys.platform == "win32" else str(path)
+
+
+def absolute(name: str, cwd: Path | str) -> Path:
+    """The path that a name stands for in a folder, without following links."""
+    if sys.platform != "win32":
+        return Path("/" + os.path.normpath(os.path.join(cwd, name)).lstrip("/"))
+    return Path(os.path.abspath(os.path.join(cwd, name)))
+
+
 def inside(path: Path, folder: Path) -> bool:
+    if sys.platform == "win32":
+        return path.is_relative_to(folder)  # in any letter case
     return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 def shown(path: Path, root: Path | None = None) -> str:
-    """The short way to name a path to a person."""
+    """The short way to name a path to a person. Below `root` or HOME, it has "/" on every system."""
     if root and inside(path, root):
-        return str(path)[len(str(root)) :].lstrip("/") or "."
-    return f"~/{path.relative_to(home())}" if inside(path, home()) else str(path)
+        return slashed(path)[len(str(root)) :].lstrip("/") or "."
+    return f"~/{slashed(path.relative_to(home()))}" if inside(path, home()) else str(path)
