@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from blade_hooks.errors import Problem
-from blade_hooks.hosts.dialect import EVENTS, NOTEBOOK, PATCH, READ_AGAIN, TOOLS, Keys
+from blade_hooks.hosts.dialect import EVENTS, MOMENTS, NOTEBOOK, PATCH, READ_AGAIN, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
 from blade_hooks.hosts.host import OptIn
-from blade_hooks.model import WRITE, Action, Event, Phase
+from blade_hooks.model import WRITE, Action, Event, Phase, Reply
 from blade_hooks.system import jsonfile
 from blade_hooks.tools import toolconfig
 
@@ -19,7 +19,8 @@ class Blade(OptIn):
     variables = ("BLADE_HOOK_EVENT", "BLADE_PROJECT_DIR", "BLADE_SESSION_ID", "BLADE_TOOL_")
     steps = "Start Blade in the project and type /hooks trust."
     file = ".blade/settings.json"
-    events = EVENTS
+    events, extras = EVENTS, MOMENTS
+    briefs = (Phase.PROMPT,)
     tools = TOOLS | {"ApplyPatch": PATCH, "NotebookEdit": NOTEBOOK}
     keys = Keys(directory=("cwd",))
     origin_variable = "BLADE_PROJECT_DIR"
@@ -55,6 +56,19 @@ class Blade(OptIn):
         sent = milliseconds(event.raw)
         is_late = sent is not None and sent < time.time() * 1000 - 1500
         return super().inform(event, message + READ_AGAIN if is_late else message)
+
+    def reply(self, event: Event, outcome: Reply) -> str:
+        """With a prompt, Blade gives the model all that a hook prints, even if that is JSON."""
+        if event.phase is Phase.PROMPT and outcome.for_model and not outcome.denial:
+            return f"From the project's hooks:\n{outcome.for_model}\n"
+        return super().reply(event, outcome)
+
+    def refuse(self, reason: str) -> Json:
+        return {"decision": {"behavior": "block"}, "systemMessage": reason}
+
+    def send_back(self, reason: str) -> Json:
+        """To Blade, `"continue": false` means that the ending does not go on."""
+        return {"hookSpecificOutput": {"hookEventName": "Stop", "continue": False, "continueReason": reason}}
 
     def layers(self, root: Path | None) -> list[Path]:
         shared = super().settings_file(root)

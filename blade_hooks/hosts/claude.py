@@ -1,19 +1,21 @@
 """Claude Code."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks.hosts.dialect import NOTEBOOK, SUBAGENT_END, TOOLS
+from blade_hooks.hosts.dialect import MOMENTS, NOTEBOOK, SUBAGENT_END, TOOLS, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
-from blade_hooks.model import BASH, EDIT, Action
+from blade_hooks.model import BASH, EDIT, Action, Phase
 
 
 class Claude(Host):
     name, title, programs = "claude", "Claude Code", ("claude",)
     variables: tuple[str, ...] = ("ANTHROPIC_", "CLAUDE")
     file, home_variable = ".claude/settings.json", "CLAUDE_CONFIG_DIR"
-    ends: tuple[str, ...] = (SUBAGENT_END,)
-    tools = TOOLS | {"MultiEdit": EDIT, "NotebookEdit": NOTEBOOK, "Monitor": BASH}
+    ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP}
+    extras: Mapping[str, Phase] = MOMENTS | own("PreCompact", "Notification")
+    tools = TOOLS | {"MultiEdit": EDIT, "NotebookEdit": NOTEBOOK, "Monitor": BASH, "PowerShell": BASH}
     origin_variable = "CLAUDE_PROJECT_DIR"
 
     def refine(self, action: Action, payload: Json) -> Action:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks.hosts.dialect import EVENTS, PATCH, SESSION_END, SUBAGENT_END, Keys
+from blade_hooks.hosts.dialect import EVENTS, PATCH, SESSION_END, SUBAGENT_END, Keys, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
-from blade_hooks.model import BASH
+from blade_hooks.model import BASH, Phase
 
 
 class Codex(Host):
@@ -16,7 +16,9 @@ class Codex(Host):
     steps = "Start Codex in the project, trust the folder, and trust the hooks under /hooks."
     file, home_variable = ".codex/hooks.json", "CODEX_HOME"
     switch = ("features.hooks", False)
-    events, ends = EVENTS, (SUBAGENT_END, SESSION_END)
+    events = EVENTS
+    ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP, SESSION_END: Phase.END}
+    extras = {Phase.PROMPT.value: Phase.PROMPT} | own("PreCompact")
     tools: Mapping[str, str] = {"apply_patch": PATCH, BASH: BASH}
     keys = Keys(patch="command")
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys
+from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys, own
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase
@@ -19,7 +19,11 @@ _EVENT_BY_KEY = {
     "stopReason": "agentStop",
     "source": "sessionStart",
     "toolName": "preToolUse",
+    "prompt": "userPromptSubmitted",
+    "reason": "sessionEnd",
+    "trigger": "preCompact",
 }
+_RENAMED = {Phase.STOP.value: "agentStop", Phase.PROMPT.value: "userPromptSubmitted"}
 
 
 class Copilot(Host):
@@ -30,12 +34,15 @@ class Copilot(Host):
     home_variable = "COPILOT_HOME"
     needs: Mapping[str, int] = {"version": 1}
     events = CAMEL_EVENTS | {"agentStop": Phase.STOP}
+    extras = {"userPromptSubmitted": Phase.PROMPT, "sessionEnd": Phase.END} | own(
+        "preCompact", "notification"
+    )
     tools = {"create": WRITE, "edit": EDIT, "view": READ, "bash": BASH, "apply_patch": PATCH} | TOOLS
-    tools |= {"grep": SEARCH, "rg": SEARCH}
+    tools |= {"grep": SEARCH, "rg": SEARCH, "powershell": BASH}
     keys = Keys(path="path", content="file_text", old="old_str", new="new_str", patch="input")
     keys = keys._replace(searched=("path", "paths"))
     origin_variable = "COPILOT_PROJECT_DIR"
-    tells_user = False
+    tells_user, prompts_back = False, True
     notice = """'{"additionalContext": "Tell the user: %s"}'"""
 
     def recognises(self, payload: Json) -> bool:
@@ -58,7 +65,7 @@ class Copilot(Host):
             "tool_use_id": str(milliseconds(payload) or ""),
         }
         if name := hint(payload, "hook_event_name"):
-            name = "agentStop" if name == Phase.STOP else name[0].lower() + name[1:]
+            name = _RENAMED.get(name) or name[0].lower() + name[1:]
         elif "error" in payload and "toolResult" not in payload:
             name = "postToolUseFailure" if "toolName" in payload else "errorOccurred"
         else:
@@ -69,6 +76,13 @@ class Copilot(Host):
         """Through Claude Code's hooks, a patch arrives as an Edit that has no path."""
         is_patch = kind == EDIT and self.keys.path not in arguments
         return super().actions(PATCH if is_patch and "input" in arguments else kind, arguments, cwd, home)
+
+    def is_foreign(self, tool: str) -> bool:
+        """An MCP tool is named SERVER-TOOL. The others feed a running shell, or wait for it."""
+        return "-" in tool or tool.endswith(("_bash", "_powershell"))
+
+    def in_background(self, tool: str, arguments: Json, payload: Json) -> bool:
+        return arguments.get("mode") == "async" or arguments.get("detach") is True
 
     def failed(self, payload: Json) -> bool:
         result = payload.get("toolResult") or payload.get("tool_result")

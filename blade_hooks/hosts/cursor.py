@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from blade_hooks.hosts.dialect import CAMEL_EVENTS, DELETE, TOOLS, Keys
-from blade_hooks.hosts.fields import Json
+from blade_hooks.hosts.dialect import CAMEL_EVENTS, DELETE, TOOLS, Keys, own
+from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, Event, Phase
 
@@ -15,12 +15,14 @@ class Cursor(Host):
     file = ".cursor/hooks.json"
     needs: Mapping[str, int] = {"version": 1}
     events = CAMEL_EVENTS | {"stop": Phase.STOP}
-    ends = ("subagentStop",)
+    ends: Mapping[str, Phase] = {"subagentStop": Phase.STOP}
+    extras = {"beforeSubmitPrompt": Phase.PROMPT, "sessionEnd": Phase.END} | own("preCompact")
+    briefs, foreign_prefix = (Phase.START,), "MCP:"
     # Cursor reports an edit as a Write of the whole file.
     tools = TOOLS | {"Shell": BASH, "Delete": DELETE}
     keys = Keys(searched=("path", "file_path"), directory=("cwd", "working_directory"))
     origin_variable = "CURSOR_PROJECT_DIR"
-    tells_user = False
+    tells_user, prompts_back = False, True
     notice = "'%s' >&2"  # No reply is known to be valid for all its events, and an invalid one may block.
 
     def recognises(self, payload: Json) -> bool:
@@ -31,7 +33,7 @@ class Cursor(Host):
         roots = payload.get("workspace_roots")
         # A subagent's tool events have a conversation id of their own and do not name the parent, so it
         # counts as a session. Its end arrives in the parent's conversation, and may not name the child.
-        name, session = payload.get("hook_event_name"), payload.get("conversation_id")
+        name, session = hint(payload, "hook_event_name"), payload.get("conversation_id")
         if name in self.ends:
             session = payload.get("child_conversation_id")
             name = name if session else "other"
@@ -40,6 +42,16 @@ class Cursor(Host):
             "session_id": session,
             "cwd": payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else None),
         }
+
+    def would_go_back(self, payload: Json) -> bool:
+        """It also reports a turn that the user has cancelled, which a follow-up would start again."""
+        return payload.get("status") == "completed"
+
+    def refuse(self, reason: str) -> Json:
+        return {"continue": False, "user_message": reason}
+
+    def send_back(self, reason: str) -> Json:
+        return {"followup_message": reason}
 
     def deny(self, reason: str) -> Json:
         return {"permission": "deny", "user_message": reason, "agent_message": reason}

@@ -15,6 +15,7 @@ from blade_hooks.system.text import strings
 PATCH, NOTEBOOK, DELETE, SEARCH = "patch", "notebook", "delete", "search"
 FAILURE, SUBAGENT_END, SESSION_END = "PostToolUseFailure", "SubagentStop", "SessionEnd"
 READ_AGAIN = "\nRead a file that was rewritten before you edit it again."
+SENT_BACK = "blade-hooks sends you back to work.\n"
 EVENTS = {phase.value: phase for phase in (Phase.START, Phase.PRE, Phase.POST, Phase.STOP)}
 CAMEL_EVENTS = {
     "sessionStart": Phase.START,
@@ -22,8 +23,13 @@ CAMEL_EVENTS = {
     "postToolUse": Phase.POST,
     "postToolUseFailure": Phase.POST,
 }
+MOMENTS = {phase.value: phase for phase in (Phase.PROMPT, Phase.END)}
 TOOLS = {WRITE: WRITE, EDIT: EDIT, READ: READ, BASH: BASH, "Grep": SEARCH}
 _ENDED = ("completed", "failed", "cancelled", "killed")
+
+
+def own(*names: str) -> dict[str, Phase]:
+    return dict.fromkeys(names, Phase.OWN)
 
 
 class Keys(NamedTuple):
@@ -36,13 +42,19 @@ class Keys(NamedTuple):
     patch: str = "patch"
     searched: tuple[str, ...] = ("path",)
     directory: tuple[str, ...] = ()  # where the shell tool starts
+    background: str = "run_in_background"
 
 
 class Dialect:
     name: str
     events: Mapping[str, Phase] = EVENTS | {FAILURE: Phase.POST}
     # Events that tell when subagents end. They are kept apart because release 0.1 did not register them.
-    ends: tuple[str, ...] = ()
+    ends: Mapping[str, Phase] = {}
+    extras: Mapping[str, Phase] = {}  # events that are registered only when a rule needs them
+    briefs: tuple[Phase, ...] = (Phase.START, Phase.PROMPT)  # where else than after a call the model hears us
+    sends_back = True  # whether refusing the end of a turn puts the model back to work
+    prompts_back = False  # whether it then reports our reason as if the user had typed it
+    foreign_prefix = "mcp_"  # how the names of its MCP tools begin
     tools: Mapping[str, str] = TOOLS
     keys = Keys()
     origin_variable = ""  # the variable that names the folder in which the agent was started
@@ -59,36 +71,60 @@ class Dialect:
         return payload
 
     def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
+        """None for an event of the agent's that means nothing to us, such as one in the middle of a turn."""
         payload = payload | self.translate(payload)
         name, subagent = required(payload, "hook_event_name"), hint(payload, "agent_id") or ""
-        phase = Phase.STOP if name in self.ends else self.events.get(name)
+        phase = self.events.get(name) or self.ends.get(name) or self.extras.get(name)
         # The end of a subagent that is not named must not be taken for the end of the main agent.
-        if phase is None or (name == SUBAGENT_END and not subagent):
+        if phase is None or (name == SUBAGENT_END and not subagent) or self.passes_over(phase, payload):
             return None
         cwd = absolute(text(payload, "cwd") or "", cwd)
         origin = absolute(env[self.origin_variable], cwd) if env.get(self.origin_variable) else None
         event = Event(self.name, phase, cwd, text(payload, "session_id") or "", origin=origin, raw=payload)
-        # What we answer to a subagent's event may never be shown to the user.
-        user_hears = not subagent and (self.tells_user or phase is Phase.POST)
-        event = event._replace(subagent=subagent, user_hears=user_hears, name=name, can_send_back=True)
-        if phase is Phase.STOP and not subagent and (name == SESSION_END or _all_idle(payload)):
-            return event._replace(all_ended=True)
-        if phase in (Phase.START, Phase.STOP):
-            return event
+        # What we answer to a subagent's event, or as the session closes, may never be shown to the user.
+        shown = self.tells_user and phase not in (Phase.END, Phase.OWN)
+        user_hears = not subagent and (shown or phase is Phase.POST)
+        event = event._replace(name=name, subagent=subagent, user_hears=user_hears)
+        if phase is Phase.STOP:
+            all_ended = not subagent and _all_idle(payload)
+            return event._replace(all_ended=all_ended, can_send_back=self.would_go_back(payload))
+        if phase not in (Phase.PRE, Phase.POST):
+            return event._replace(all_ended=phase is Phase.END and not subagent)
+        return self._with_call(event, env.get("HOME") if self.expands_home else None)
+
+    def _with_call(self, event: Event, home: str | None) -> Event:
+        payload, cwd = dict(event.raw), event.cwd
         tool, arguments = required(payload, "tool_name"), payload.get("tool_input")
-        failed = phase is Phase.POST and (name.lower() == FAILURE.lower() or self.failed(payload))
+        failed = event.phase is Phase.POST and (event.name.lower() == FAILURE.lower() or self.failed(payload))
         event = event._replace(tool=tool, call=hint(payload, "tool_use_id") or "", failed=failed)
-        event = event._replace(may_write=self.tools.get(tool) == BASH or tool.startswith("mcp_"))
         if (kind := self.tools.get(tool)) is None:
-            return event._replace(actions=(Action(tool, {}),))
+            return event._replace(actions=(Action(tool, {}),), may_write=self.is_foreign(tool))
         if not isinstance(arguments, dict):
             raise malformed("tool_input", "an object")
-        home = env.get("HOME") if self.expands_home else None
-        for key in self.keys.directory if kind == BASH else ():
-            if folder := text(arguments, key):
-                event = event._replace(cwd=absolute(folder, cwd, home))
+        if kind == BASH:
+            event = event._replace(may_write=True, background=self.in_background(tool, arguments, payload))
+            for key in self.keys.directory:
+                if folder := text(arguments, key):
+                    event = event._replace(cwd=absolute(folder, cwd, home))
         actions = self.actions(kind, arguments, cwd, home) or [Action(tool, {})]
         return event._replace(actions=tuple(self.refine(action, payload) for action in actions))
+
+    def passes_over(self, phase: Phase, payload: Json) -> bool:
+        """Whether the agent has sent the event at another moment than the one that its name stands for."""
+        return phase is Phase.PROMPT and SENT_BACK.strip() in (hint(payload, "prompt") or "")[:200]
+
+    def would_go_back(self, payload: Json) -> bool:
+        """Whether the model goes back to work if we refuse this end of a turn."""
+        return self.sends_back
+
+    def is_foreign(self, tool: str) -> bool:
+        """Whether a tool that we do not know is one that the user has added, as through MCP."""
+        return tool.startswith(self.foreign_prefix)
+
+    def in_background(self, tool: str, arguments: Json, payload: Json) -> bool:
+        """A command that runs too long may be moved to the background, which only the result shows."""
+        moved = hint(payload, "tool_response", "backgroundTaskId")
+        return tool.lower() == "monitor" or arguments.get(self.keys.background) is True or bool(moved)
 
     def actions(self, kind: str, arguments: Json, cwd: Path, home: str | None) -> list[Action]:
         keys = self.keys
@@ -132,20 +168,37 @@ class Dialect:
         }
 
     def reply(self, event: Event, outcome: Reply) -> str:
+        if event.phase is Phase.OWN and outcome.verbatim:
+            return outcome.verbatim
         if outcome.for_user and not self.tells_user:
             relayed = f"{outcome.for_model}\nTell the user: {outcome.for_user}".lstrip("\n")
             outcome = outcome._replace(for_model=relayed, for_user="")
         answer: Json = {}
-        if event.phase is Phase.PRE and outcome.denial:
+        if outcome.denial and event.phase is Phase.PRE:
             answer = self.deny(outcome.denial)
-        elif event.phase is Phase.STOP and outcome.denial:
-            answer = {"decision": "block", "reason": outcome.denial}
-        # The model is told only after a tool call. At the end of a turn, that would send it back to work.
-        elif event.phase is Phase.POST and outcome.for_model:
+        elif outcome.denial and event.phase is Phase.PROMPT:
+            answer = self.refuse(outcome.denial)
+        elif outcome.denial and event.can_send_back:
+            answer = self.send_back(SENT_BACK * self.prompts_back + outcome.denial)
+        # At the end of a turn the model is told nothing else, as that too would send it back to work.
+        elif outcome.for_model and event.phase is Phase.POST:
             answer = self.inform(event, outcome.for_model + READ_AGAIN * self.rereads)
+        elif outcome.for_model and event.phase in self.briefs:
+            answer = self.brief(event, outcome.for_model)
         if outcome.for_user:
-            answer["systemMessage"] = outcome.for_user
+            answer.setdefault("systemMessage", outcome.for_user)
         return f"{json.dumps(answer)}\n" if answer else ""
+
+    def refuse(self, reason: str) -> Json:
+        """The answer that refuses a prompt."""
+        return {"decision": "block", "reason": reason}
+
+    def send_back(self, reason: str) -> Json:
+        return {"decision": "block", "reason": reason}
+
+    def brief(self, event: Event, message: str) -> Json:
+        """Words for the model at a session's start, or with a prompt."""
+        return self.inform(event, message)
 
     def deny(self, reason: str) -> Json:
         decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}

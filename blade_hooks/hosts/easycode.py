@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from blade_hooks.hosts.dialect import DELETE, PATCH, Keys
+from blade_hooks.hosts.dialect import DELETE, PATCH, SESSION_END, Keys
 from blade_hooks.hosts.fields import Json, hint
-from blade_hooks.hosts.gemini import EVENTS, TOOLS, Gemini
+from blade_hooks.hosts.gemini import EVENTS, OWN_EVENTS, TOOLS, Gemini
 from blade_hooks.model import EDIT, READ, WRITE, Action, Phase
 
 _FAILURES = ("Error", "Failed to", "File not found", "File already exists", "No changes to apply")
@@ -16,8 +16,10 @@ class EasyCode(Gemini):
     steps = "A project's hooks hide your own for the same event in Easy Code. If you have some, use --user."
     file, user_file = ".easycode/settings.json", ".easycode-user/settings.json"
     folders = ".easycode", ".easycode-user"
-    # Its AfterAgent follows every response of the model, so that event does not mark the end of a turn.
-    events = EVENTS | {"SessionEnd": Phase.STOP}
+    # Its BeforeAgent and AfterAgent surround every response of the model, so they mark no prompt or turn.
+    events, extras = EVENTS | {SESSION_END: Phase.END}, OWN_EVENTS
+    briefs, sends_back = (), False
+    foreign_prefix = ""  # An MCP tool goes by its bare name.
     output_key, home_stand_in = "content", ""
     tools = TOOLS | {"multiedit": EDIT, "patch": PATCH, "delete_file": DELETE}
     keys = Keys(patch="patchText", directory=("directory",))

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from blade_hooks.hosts.dialect import SEARCH, Keys
+from blade_hooks.hosts.dialect import SEARCH, SESSION_END, Keys, own
 from blade_hooks.hosts.fields import Json, absolute, dig, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import AGENT_TIMEOUT_SECONDS, BASH, EDIT, READ, WRITE, Action, Event, Phase
@@ -12,6 +12,7 @@ from blade_hooks.system.text import strings
 from blade_hooks.tools import toolconfig
 
 EVENTS = {"SessionStart": Phase.START, "BeforeTool": Phase.PRE, "AfterTool": Phase.POST}
+OWN_EVENTS = own("BeforeModel", "AfterModel", "BeforeToolSelection", "PreCompress")
 TOOLS = {"write_file": WRITE, "replace": EDIT, "read_file": READ, "run_shell_command": BASH}
 TOOLS |= {"grep_search": SEARCH, "search_file_content": SEARCH}
 _EXITED = re.compile(r"\nExit Code: [1-9]\d*\n(?:Signal|Background PIDs|Process Group PGID):")
@@ -22,7 +23,7 @@ class GeminiFamily(Host):
 
     tools = TOOLS
     origin_variable = "GEMINI_PROJECT_DIR"
-    expands_home = False
+    expands_home, prompts_back = False, True
     output_key = "llmContent"
 
     def failed(self, payload: Json) -> bool:
@@ -52,17 +53,20 @@ class Gemini(GeminiFamily):
     home_stand_in = "GEMINI_CLI_HOME"  # a variable that it reads in place of HOME
     timeout = AGENT_TIMEOUT_SECONDS * 1000
     events = EVENTS | {"AfterAgent": Phase.STOP}
-    keys = Keys(searched=("dir_path",), directory=("dir_path",))
+    extras = {"BeforeAgent": Phase.PROMPT, SESSION_END: Phase.END} | OWN_EVENTS | own("Notification")
+    keys = Keys(searched=("dir_path",), directory=("dir_path",), background="is_background")
     switch = ("hooksConfig.enabled", False)
 
     def recognises(self, payload: Json) -> bool:
-        return payload.get("hook_event_name") in ("BeforeTool", "AfterTool", "AfterAgent")
+        return payload.get("hook_event_name") in ("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent")
 
     def translate(self, payload: Json) -> Json:
         return {"tool_use_id": payload.get("timestamp")}
 
     def deny(self, reason: str) -> Json:
         return {"decision": "deny", "reason": reason}
+
+    refuse = send_back = deny
 
     def settings_file(self, root: Path | None) -> Path:
         home = os.environ.get(self.home_stand_in)

@@ -37,7 +37,7 @@ class Host(Dialect):
     def __init__(self, previous: bool = False) -> None:
         """With `previous`, this describes the registration that release 0.1 wrote, which still works."""
         self.command = registration.command(self.name, None if previous else self.notice) + self.last_step
-        self.ends = () if previous else self.ends
+        self.ends = {} if previous else self.ends
 
     def found(self, root: Path) -> bool:
         names = self.folders or Path(self.user_file or self.file).parts[:1]

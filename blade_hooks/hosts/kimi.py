@@ -1,14 +1,15 @@
 """Kimi Code."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import registration
-from blade_hooks.hosts.dialect import SESSION_END, TOOLS, Keys
+from blade_hooks.hosts.dialect import SESSION_END, TOOLS, Keys, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
-from blade_hooks.model import BASH, EDIT, READ, WRITE, Event
+from blade_hooks.model import BASH, EDIT, READ, WRITE, Event, Phase
 from blade_hooks.system import files, limits, paths
 
 _OUTPUT_LIMIT = 2000  # UTF-16 units of a tool's output that Kimi passes on
@@ -18,7 +19,9 @@ class Kimi(Host):
     name, title, programs = "kimi", "Kimi Code", ("kimi",)
     variables = ("KIMI_", "MOONSHOT_")
     file, home_variable = ".kimi-code/config.toml", "KIMI_CODE_HOME"
-    ends = (SESSION_END,)  # A subagent that finishes sends Stop, but one that is cancelled does not.
+    # A subagent that finishes sends Stop, but one that is cancelled does not.
+    ends: Mapping[str, Phase] = {SESSION_END: Phase.END}
+    extras = {Phase.PROMPT.value: Phase.PROMPT} | own("PreCompact", "Notification")
     tools = TOOLS | {"ReadMediaFile": READ}
     keys = Keys(path="path", directory=("cwd",))
     tells_user = False
@@ -30,6 +33,18 @@ class Kimi(Host):
     def translate(self, payload: Json) -> Json:
         agent = payload.get("agent_id")
         return {"tool_use_id": payload.get("tool_call_id"), "agent_id": None if agent == "main" else agent}
+
+    def would_go_back(self, payload: Json) -> bool:
+        """It goes back only once in a turn."""
+        return payload.get("stop_hook_active") is not True
+
+    def refuse(self, reason: str) -> Json:
+        return {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": reason}}
+
+    send_back = refuse
+
+    def brief(self, event: Event, message: str) -> Json:
+        return super().inform(event, message)
 
     def inform(self, event: Event, message: str) -> Json:
         """A hook reaches the model only by replacing the tool's output, so we must have all of it."""

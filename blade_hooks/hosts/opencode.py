@@ -14,6 +14,7 @@ from blade_hooks.model import Action, Phase
 from blade_hooks.system import files, limits, paths
 
 _MARK = b"// Written by blade-hooks"
+_WRITE_NOTHING = ("glob", "list", "lsp", "question", "skill", "task", "todowrite", "webfetch", "websearch")
 
 
 class OpenCode(Host):
@@ -29,7 +30,9 @@ class OpenCode(Host):
     }
     tools = {name.lower(): kind for name, kind in TOOLS.items()} | {"apply_patch": PATCH}
     keys = Keys(path="filePath", old="oldString", new="newString", patch="patchText", directory=("workdir",))
+    extras: Mapping[str, Phase] = {"chat.message": Phase.PROMPT}
     expands_home = False
+    sends_back = False  # A plugin hears of a turn's end only when it is over.
 
     def recognises(self, payload: Json) -> bool:
         return isinstance(payload.get("input"), dict) and "hook_event_name" not in payload
@@ -40,6 +43,8 @@ class OpenCode(Host):
         author = {"session_id": parent or session, "agent_id": parent and session}
         if event := dig(call, "event"):
             return author | {"hook_event_name": dig(event, "type")}
+        if "prompt" in payload:
+            return author | {"hook_event_name": "chat.message"}
         arguments = dig(call, "args")  # Before the call, the arguments are in "output" instead.
         return author | {
             "hook_event_name": "tool.execute.before" if arguments is None else "tool.execute.after",
@@ -47,6 +52,14 @@ class OpenCode(Host):
             "tool_use_id": dig(call, "callID"),
             "tool_input": dig(payload, "output", "args") if arguments is None else arguments,
         }
+
+    def passes_over(self, phase: Phase, payload: Json) -> bool:
+        """A subagent's task comes as a prompt too."""
+        return phase is Phase.PROMPT and bool(payload.get("parent"))
+
+    def is_foreign(self, tool: str) -> bool:
+        """An MCP tool is named SERVER_TOOL, and a user's own may have any name."""
+        return tool not in _WRITE_NOTHING
 
     def failed(self, payload: Json) -> bool:
         return bool(dig(payload, "output", "metadata", "exit"))

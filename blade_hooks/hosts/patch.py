@@ -30,9 +30,11 @@ def actions(patch: str, cwd: Path) -> list[Action]:
         elif kind == "Delete File":
             found.append(removal(path))
         else:
+            changed = edit(path, _hunks(body))
             if kind == "Move to" and found and (source := found.pop().path) and source != path:
                 found.append(removal(source))
-            found.append(edit(path, _hunks(body)))
+                changed = changed._replace(moved_from=str(source))
+            found.append(changed)
     return found
 
 

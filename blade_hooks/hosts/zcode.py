@@ -1,7 +1,10 @@
 """ZCode: Claude Code's payloads and replies, in a settings file of its own."""
 
+from collections.abc import Mapping
+
 from blade_hooks.hosts.claude import Claude
 from blade_hooks.hosts.host import OptIn
+from blade_hooks.model import Phase
 
 
 class ZCode(OptIn, Claude):
@@ -9,6 +12,7 @@ class ZCode(OptIn, Claude):
     variables = ("ZCODE_",)
     steps = "Run `zcode hooks trust review` and the grant command that it prints, then start a new session."
     file, user_file, home_variable = ".zcode/config.json", ".zcode/cli/config.json", ""
-    ends = ()  # Its subagents run no hooks.
+    ends: Mapping[str, Phase] = {}  # Its subagents run no hooks.
+    extras: Mapping[str, Phase] = {Phase.PROMPT.value: Phase.PROMPT}
     table = ("hooks", "events")
     tells_user, rereads = False, True

@@ -9,14 +9,24 @@ FILE = "/project/app.py"
 TIME = "2027-01-01T00:00:00.250Z"
 MILLISECONDS = 1798761600250
 
-COMMON = ("SessionStart", "PreToolUse", "PostToolUse", "Stop")
-GEMINI = ("SessionStart", "BeforeTool", "AfterTool", "AfterAgent")
+COMMON = ("SessionStart", "PreToolUse", "PostToolUse", "Stop", "UserPromptSubmit", "SessionEnd")
+GEMINI = ("SessionStart", "BeforeTool", "AfterTool", "AfterAgent", "BeforeAgent", "SessionEnd")
 EVENTS = {
     "gemini": GEMINI,
-    "easycode": (*GEMINI[:3], "SessionEnd"),
-    "cursor": ("sessionStart", "preToolUse", "postToolUse", "stop"),
+    "easycode": GEMINI,
+    "cursor": ("sessionStart", "preToolUse", "postToolUse", "stop", "beforeSubmitPrompt", "sessionEnd"),
 }
-STAGES = ("start", "pre", "post", "stop")
+STAGES = ("start", "pre", "post", "stop", "prompt", "end")
+LACKS = {"easycode": ("stop", "prompt"), "zcode": ("end",), "opencode": ("end",)}
+
+
+def stages(host):
+    return [stage for stage in STAGES if stage not in LACKS.get(host, ())]
+
+
+def having(stage):
+    return [host for host in HOSTS if stage in stages(host)]
+
 
 SESSION = {"session_id": "s1", "cwd": "/project"}
 LOGGED = {**SESSION, "transcript_path": "/home/user/transcript.jsonl"}
@@ -64,6 +74,8 @@ def payload(host, stage, tool=None, arguments=None, **more):
             "pre": call,
             "post": call | result,
             "stop": {"stopReason": "end_turn"},
+            "prompt": {"prompt": "Hello"},
+            "end": {"reason": "complete"},
         }
         return {"sessionId": "s1", "timestamp": MILLISECONDS, "cwd": "/project", **own[stage], **more}
     if host == "opencode":
@@ -75,9 +87,11 @@ def payload(host, stage, tool=None, arguments=None, **more):
         own = {
             "pre": {"input": call, "output": {"args": arguments}},
             "post": {"input": {**call, "args": arguments}, "output": {"output": "Done."}},
+            "prompt": {"input": {"sessionID": "s1"}, "prompt": "Hello"},
         }
         return {"cwd": "/project", **own.get(stage, {"input": {"event": event}}), **more}
     call = {"tool_name": tool, "tool_input": arguments} if stage in ("pre", "post") else {}
+    call = {"prompt": {"prompt": "Hello"}, "stop": {"status": "completed"}}.get(stage, call)
     name = EVENTS.get(host, COMMON)[STAGES.index(stage)]
     return {**ENVELOPES[host], "hook_event_name": name, **call, **more}
 

@@ -7,7 +7,7 @@ import pytest
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import AGENT_VARIABLES, HOSTS, identify
 from blade_hooks.model import Action, Phase, Reply
-from tests.hosts.payloads import CONTENT, ENV, FILE, STAGES, TIME, WRITES, event, patch, payload
+from tests.hosts.payloads import CONTENT, ENV, FILE, TIME, WRITES, event, having, patch, payload, stages
 
 every_host = pytest.mark.parametrize("host", HOSTS)
 REPLACEMENT = {"old_string": "a", "new_string": "b"}
@@ -27,9 +27,62 @@ def test_a_write_is_the_same_action_in_every_agent(host):
 
 
 @every_host
-def test_session_start_and_turn_end(host):
-    assert event(host, "start")[1:4] == (Phase.START, Path("/project"), "s1")
-    assert event(host, "stop")[1:4] == (Phase.STOP, Path("/project"), "s1")
+def test_the_moments_that_are_no_tool_call(host):
+    phases = {"start": Phase.START, "stop": Phase.STOP, "prompt": Phase.PROMPT, "end": Phase.END}
+    for stage in phases.keys() & stages(host):
+        assert event(host, stage)[1:4] == (phases[stage], Path("/project"), "s1")
+
+
+@pytest.mark.parametrize("host", ["gemini", "easycode"])
+@pytest.mark.parametrize("name", ["BeforeModel", "BeforeToolSelection"])
+def test_an_agents_own_event_keeps_its_name_and_its_answer(host, name):
+    parsed = event(host, "start", hook_event_name=name)
+    assert (parsed.phase, parsed.name, parsed.user_hears) == (Phase.OWN, name, False)
+    assert HOSTS[host].reply(parsed, Reply("diff", verbatim='{ "a": 1 }')) == '{ "a": 1 }'
+
+
+@pytest.mark.parametrize(
+    ("host", "more"),
+    [("opencode", {}), ("cursor", {"status": "aborted"}), ("kimi", {"stop_hook_active": True})],
+)
+def test_a_turns_end_that_cannot_be_refused(host, more):
+    parsed = event(host, "stop", **more)
+    assert (parsed.can_send_back, HOSTS[host].reply(parsed, Reply(denial="why"))) == (False, "")
+
+
+@pytest.mark.parametrize("host", ["gemini", "qwen", "copilot", "cursor"])
+def test_our_reason_for_sending_back_is_not_taken_for_a_prompt(host):
+    answer = json.loads(HOSTS[host].reply(event(host, "stop"), Reply(denial="why")))
+    assert event(host, "prompt", prompt=answer.get("reason") or answer["followup_message"]) is None
+
+
+def test_qwens_tool_result_is_no_prompt():
+    assert event("qwen", "prompt", prompt="") is None
+
+
+@pytest.mark.parametrize(
+    ("host", "tool", "arguments", "background"),
+    [
+        ("claude", "Bash", {}, False),
+        ("claude", "PowerShell", {"run_in_background": True}, True),
+        ("claude", "Monitor", {}, True),
+        ("kimi", "Bash", {"run_in_background": True}, True),
+        *((host, "run_shell_command", {"is_background": True}, True) for host in ("gemini", "qwen")),
+        ("copilot", "powershell", {"mode": "async"}, True),
+        *((host, "mcp__files__save", {}, False) for host in ("claude", "codex", "blade", "kimi", "qwen")),
+        ("gemini", "mcp_files_save", {}, False),
+        ("copilot", "files-save", {}, False),
+        ("opencode", "files_save", {}, False),
+        ("cursor", "MCP:save", {}, False),
+    ],
+)
+def test_a_call_that_may_write_files_which_it_does_not_name(host, tool, arguments, background):
+    parsed = event(host, "post", tool, {"command": "x", **arguments})
+    assert (parsed.may_write, parsed.background, event(host, "post").may_write) == (True, background, False)
+
+
+def test_a_command_that_claude_moved_to_the_background():
+    assert event("claude", "post", "Bash", {}, tool_response={"backgroundTaskId": "b1"}).background
 
 
 CHILD = {"sessionId": "a1", "agentId": "a1", "parentAgentId": "s1"}
@@ -55,14 +108,14 @@ def test_a_subagent_is_named_in_its_calls_and_at_its_end(host, mark, end):
 
 
 def test_a_child_session_in_opencode_is_a_subagent_of_its_parent():
-    events = [event("opencode", stage, parent="s0") for stage in STAGES]
+    events = [event("opencode", stage, parent="s0") for stage in ("start", "pre", "post", "stop")]
     assert {(one.session, one.subagent) for one in events} == {("s0", "s1")}
 
 
 @every_host
 def test_the_main_agent_is_no_subagent(host):
     mark = {"agent_id": "main"} if host == "kimi" else {}
-    assert {event(host, stage, **mark).subagent for stage in STAGES} == {""}
+    assert {event(host, stage, **mark).subagent for stage in stages(host)} == {""}
 
 
 def test_a_subagent_in_cursor_ends_as_the_session_that_it_worked_in():
@@ -92,10 +145,9 @@ def test_no_subagent_counts_as_ended_while_a_task_may_still_hold_one(tasks, ende
     assert event("claude", "stop", background_tasks=tasks).all_ended is ended
 
 
-@pytest.mark.parametrize("host", ["codex", "kimi"])
+@pytest.mark.parametrize("host", having("end"))
 def test_no_subagent_outlives_the_session(host):
-    ended = event(host, "stop", hook_event_name="SessionEnd")
-    assert (ended.phase, ended.all_ended, event(host, "stop").all_ended) == (Phase.STOP, True, False)
+    assert (event(host, "end").all_ended, event(host, "start").all_ended) == (True, False)
 
 
 @every_host
@@ -297,8 +349,7 @@ def test_the_folder_the_agent_started_in_comes_from_its_variable():
 @pytest.mark.parametrize(
     ("host", "sent"),
     [
-        ("claude", {"hook_event_name": "Notification"}),
-        ("copilot", {"sessionId": "s1", "prompt": "hello"}),
+        ("claude", {"hook_event_name": "CwdChanged"}),
         ("copilot", {"sessionId": "s1", "error": {}}),
         ("opencode", {"input": {"event": {"type": "file.edited"}}}),
     ],
@@ -315,7 +366,7 @@ def test_an_agent_is_known_by_its_payload(host, named):
 
 @every_host
 def test_a_registration_names_its_agent(host):
-    assert [identify(payload(host, stage), host).name for stage in STAGES] == [host] * 4
+    assert {identify(payload(host, stage), host).name for stage in stages(host)} == {host}
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,7 @@ def test_hunks_become_replacements_with_their_context(newline):
     added, changed, _, moved, _ = actions(MANY.replace("\n", newline), Path("/project"))
     assert added.values["content"] == "# Notes\n\n"
     assert changed.edits == (("a\nb\n", "a\nc\n"), ("", "d\n"))
+    assert (moved.moved_from, changed.moved_from) == ("/project/old.py", "")
     assert moved.values == {"file_path": "/project/sub/new.py", "old_string": "e\n", "new_string": "f\n"}
 
 

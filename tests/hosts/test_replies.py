@@ -4,12 +4,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from blade_hooks.hosts import HOSTS
+from blade_hooks.hosts.dialect import SENT_BACK
 from blade_hooks.model import Reply
-from tests.hosts.payloads import STAGES, event
+from tests.hosts.payloads import event, having, stages
 
 every_host = pytest.mark.parametrize("host", HOSTS)
 
 DENIAL = {"permissionDecision": "deny", "permissionDecisionReason": "why"}
+BLOCK = {"decision": "block", "reason": "why"}
 DENIALS = {
     **{host: {"decision": "deny", "reason": "why"} for host in ("gemini", "easycode")},
     "copilot": DENIAL,
@@ -27,7 +29,7 @@ def context(name, text="diff"):
 
 @every_host
 def test_nothing_to_say_prints_nothing(host):
-    assert [HOSTS[host].reply(event(host, stage), Reply()) for stage in STAGES] == [""] * 4
+    assert {HOSTS[host].reply(event(host, stage), Reply()) for stage in stages(host)} == {""}
 
 
 @every_host
@@ -61,9 +63,36 @@ def test_a_failure_is_answered_under_its_own_name():
     assert reply("claude", "post", Reply(for_model="diff"), hook_event_name=name) == context(name)
 
 
-@every_host
-def test_the_end_of_a_turn_never_sends_the_model_back_to_work(host):
-    assert reply(host, "stop", Reply("diff", "note", "why")) in ({}, {"systemMessage": "note"})
+@pytest.mark.parametrize("host", having("stop"))
+def test_only_a_denial_sends_the_model_back_to_work(host):
+    assert reply(host, "stop", Reply("diff", "note")) in ({}, {"systemMessage": "note"})
+    going_on = {"hookEventName": "Stop", "continue": False, "continueReason": "why"}
+    assert reply(host, "stop", Reply(denial="why")) == {
+        "blade": {"hookSpecificOutput": going_on},
+        "kimi": {"hookSpecificOutput": DENIAL},
+        "gemini": {"decision": "deny", "reason": f"{SENT_BACK}why"},
+        **{name: {"decision": "block", "reason": f"{SENT_BACK}why"} for name in ("qwen", "copilot")},
+        "cursor": {"followup_message": f"{SENT_BACK}why"},
+        "opencode": {},
+    }.get(host, BLOCK)
+
+
+@pytest.mark.parametrize("host", having("prompt"))
+def test_a_denial_refuses_a_prompt(host):
+    assert reply(host, "prompt", Reply(denial="why")) == {
+        "blade": {"decision": {"behavior": "block"}, "systemMessage": "why"},
+        "kimi": {"hookSpecificOutput": DENIAL},
+        "gemini": DENIALS["gemini"],
+        "cursor": {"continue": False, "user_message": "why"},
+    }.get(host, BLOCK)
+
+
+@pytest.mark.parametrize(
+    ("stage", "deaf"), [("start", {"blade", "easycode"}), ("prompt", {"cursor"}), ("end", set(having("end")))]
+)
+def test_the_model_is_briefed_where_the_agent_allows_it(stage, deaf):
+    told = {host: HOSTS[host].reply(event(host, stage), Reply("news")) for host in having(stage)}
+    assert {host for host, answer in told.items() if "news" not in answer} == deaf
 
 
 @every_host
