@@ -75,6 +75,8 @@ class Event(NamedTuple):
     failed: bool = False  # the tool call did not succeed
     origin: Path | None = None  # the folder the agent was started in, if it says
     user_hears: bool = True  # a message for the user would reach them from this event
+    model_hears: bool = True  # the same for the model, at a session's start or at a prompt
+    tools_only: bool = False  # only the rules that call nothing but known tools run
     by_hand: bool = False  # `blade-hooks run` made it up: it has no turn and no model
     via: str = ""  # the agent whose registration called us; some agents also run Claude Code's hooks
     name: str = ""  # the agent's own name for the event

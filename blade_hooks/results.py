@@ -15,6 +15,7 @@ class Finding(NamedTuple):
     message: str
     text: bytes  # the text that the tool looked at
     fix: tuple[Replacement, ...] = ()  # if the tool has a safe one, and says what it is
+    cell: int = 0  # in a notebook: the cell, from 1, in which `line` counts
 
 
 class Case(Enum):

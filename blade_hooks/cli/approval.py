@@ -50,16 +50,27 @@ def approve() -> int:
 
 def _show(alike: list[Rule], mark: str) -> None:
     rule = alike[0]
-    tools = "|".join(schema.key_in(dict.fromkeys(schema.TOOLS), one.tool) for one in alike)
+    tools = "|".join(
+        schema.key_in(dict.fromkeys((*schema.TOOLS, *schema.OWN_EVENTS)), one.tool) for one in alike
+    )
     rest = ", ".join(f"{key}: {json.dumps(value)}" for key, value in rule.fields.items() if key != "run")
-    terminal.say(Styled(f"{mark:>5} ", WARN), f"{rule.phase} {tools}", dim(f"  ({rule.layer}) {rest}"))
+    terminal.say(
+        Styled(f"{mark:>5} ", WARN),
+        f"{rule.phase} {tools}".removeprefix(f"{Phase.OWN} ").strip(),
+        dim(f"  ({rule.layer}) {rest}"),
+    )
     terminal.block(rule.run, " " * 8, terminal.NOTE)
 
 
-def approve_written(before: Project, added: list[Document]) -> None:
+def approve_written(before: Project, added: list[tuple[Phase, Document]]) -> None:
     """Only what init wrote. Rules that were there, and so the project's own programs, wait for `trust`."""
-    made = (layers.make_rule(Phase.POST, tool, PROJECT, rule) for rule in added for tool in ("write", "edit"))
-    ours = [rule.identity for rule in made if rule.identity not in before.unapproved]
+    keys = {Phase.POST: ("write", "edit"), Phase.STOP: ("",)}
+    made = (layers.make_rule(phase, tool, PROJECT, rule) for phase, rule in added for tool in keys[phase])
+    # A rule that init has only changed is no more approved than it was.
+    waiting = {rule.run for rule in before.rules if rule.identity in before.unapproved and not rule.source}
+    ours = [
+        rule.identity for rule in made if rule.identity not in before.unapproved and rule.run not in waiting
+    ]
     old = trust.own(before.root)
     shipped = before.unapproved or (not old.rules and any(layer.rules for layer in before.layers[1:]))
     rules, on = tuple(dict.fromkeys([*old.rules, *ours])), project.enabled(layers.of_project(before.root))

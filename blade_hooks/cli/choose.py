@@ -1,16 +1,18 @@
 """The rules that init writes: for the presets that are named, or else for what the project uses."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from blade_hooks.cli import terminal
-from blade_hooks.cli.terminal import DIM, GOOD, WARN
-from blade_hooks.config import schema
+from blade_hooks.cli.terminal import DIM, GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
+from blade_hooks.config import layers, schema
 from blade_hooks.config.layers import USER
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
-from blade_hooks.setup import detect, edits
+from blade_hooks.setup import carry, detect, edits, wanted
 from blade_hooks.setup.edits import Document
+from blade_hooks.setup.survey import Survey
+from blade_hooks.setup.wanted import Wanted
 from blade_hooks.tools import calls, presets
 
 
@@ -23,42 +25,64 @@ def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) 
     return list(names)
 
 
-def named(typed: Iterable[str]) -> list[Document]:
-    catalogue = presets.load()
-    names = among(catalogue.presets, typed, "preset", "See them all: blade-hooks presets")
-    return _chained([{"run": run} for name in names for run in catalogue.templates(name)])
-
-
-def detected(found: Project) -> list[Document]:
-    own = [rule for rule in found.rules if rule.phase is Phase.POST and rule.layer != USER]
+def for_files(found: Project, survey: Survey, named: Sequence[str]) -> list[Wanted]:
+    """Says what it found, and what it could not carry over."""
+    own = [
+        rule for rule in found.rules if rule.phase is Phase.POST and rule.layer != USER and not rule.source
+    ]
     present = [call for rule in own for call in calls.mentioned(rule.template, found.catalogue)]
-    rules: list[Document] = []
-    choices, unread = detect.detect(found.root)
-    for fault in unread:
-        terminal.item(WARN, "not read", f"{fault} Then run init again.")
-    for tool, why, files, exclude, commands in choices:
-        wanted = [call for command in commands for call in edits.calls_in(command.run)]
-        rival = next((one for one in present for call in wanted if detect.would_fight(one, call)), None)
-        if rival and tool.name not in calls.names(present):
-            terminal.item(DIM, "found", f"{tool.name}: {why}, but the settings use {rival.tool.name}")
+    every, lost = wanted.find(survey, named)
+    chosen, told = [], set()
+    for one in every:
+        rivals = (
+            call
+            for call in present
+            if not named and detect.would_fight(call, edits.calls_in(one.command.run)[0])
+        )
+        if (rival := next(rivals, None)) and one.tool.name not in calls.names(present):
+            terminal.item(DIM, "found", f"{one.tool.name}: {one.why}, but the settings use {rival.tool.name}")
             continue
-        terminal.item(GOOD, "found", f"{tool.name}: {why}")
-        where = {key: list(value) for key, value in (("files", files), ("exclude", exclude)) if value}
-        rules += [{"run": command.run, **where} for command in commands]
-    if not rules and not own:
+        if (line := f"{one.tool.name}: {one.why}") not in told and (one.carried or not named):
+            terminal.item(GOOD, "found", line)
+        told.add(line)
+        chosen.append(one)
+    for fault in survey.unread:
+        terminal.item(WARN, "not read", f"{fault} Then run init again.")
+    for note in lost:
+        terminal.item(WARN, "left out", f"{note}.")
+    for source, ids in () if named else carry.without_preset(survey).items():
+        terminal.item(DIM, "left out", f"{source}: no preset for {', '.join(dict.fromkeys(ids))}")
+    if not chosen and not own and not named:
         fix = "Choose one: blade-hooks init --preset NAME"
         terminal.item(WARN, "found", f"No formatter that this project uses. {fix}")
-    return _chained(rules)
+    return chosen
 
 
-def _chained(rules: list[Document]) -> list[Document]:
-    """A tool that gives way to another joins its rule. Only there does the other have the last word."""
-    rules = [rule | {"scope": "edited"} for rule in rules]
-    tools = presets.load().tools
-    leaders = {t.commands[0].run: tools.get(t.companion.tool) for t in tools.values() if t.companion}
-    for rule in list(rules):
-        leader = leaders.get(rule["run"])
-        if leader and (first := rule | {"run": leader.commands[0].run}) in rules:
-            rules[rules.index(first)] = rule | {"run": f"{first['run']} && {rule['run']}"}
-            rules.remove(rule)
-    return rules
+def for_the_turn(found: Project, survey: Survey, named: Sequence[str]) -> list[Document]:
+    """The Stop rules of the checkers that are named. Others that the project uses are only mentioned."""
+    catalogue = presets.load()
+    there = [calls.checker(rule.template, catalogue) for rule in found.rules if rule.phase is Phase.STOP]
+    for choice in () if named else detect.checkers(survey):
+        if all(not call or call.tool is not choice.tool for call in there):
+            offer = f"To send the agent back for new errors: blade-hooks init --preset {choice.tool.name}"
+            terminal.item(DIM, "optional", f"{choice.tool.name}: {choice.why}. {offer}")
+    tools = [catalogue.checkers[name] for name in named if name in catalogue.checkers]
+    new = (tool for tool in tools if all(not call or call.tool is not tool for call in there))
+    return [rule for tool in new for rule in carry.checker_rules(tool, survey)]
+
+
+def show(rule: Document, at_stop: bool = False) -> None:
+    """A rule, and in plain words what it is for."""
+    kinds = {call.command.kind for call in edits.calls_in(rule) if call.command}
+    notes = ["sends the agent back for errors that are new in its turn"] * at_stop
+    notes += ["lays out the agent's lines"] * ("layout" in kinds and not at_stop)
+    notes += ["tells it of new findings"] * ("check" in kinds and not at_stop)
+    notes += ["tells it of new findings, and fixes when it has finished"] * ("fix" in kinds)
+    notes += ["sends it back for those that remain"] * bool(rule.get("block") and not at_stop)
+    notes += [f"as in {rule['from']}"] if "from" in rule else []
+    for key, word in {"cwd": "run in", "files": "for", "types": "of type", "exclude": "but not"}.items():
+        if values := layers.listed(rule.get(key)):
+            notes.append(
+                f"{word} {' '.join(values[:4])}" + f" and {len(values) - 4} more" * (len(values) > 4)
+            )
+    terminal.say(UNDER_ITEM, Styled(rule["run"], NOTE), dim(f"  {', '.join(notes)}"))

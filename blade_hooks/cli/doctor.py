@@ -10,22 +10,25 @@ from itertools import takewhile
 from pathlib import Path
 
 from blade_hooks import hook
-from blade_hooks.cli import agents, logs, shells, terminal, workspace
+from blade_hooks.cli import agents, logs, shells, takeover, terminal, workspace
 from blade_hooks.cli.terminal import BAD, DIM, GOOD, Check
+from blade_hooks.config import layers
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
-from blade_hooks.model import FAILURES, Outcome
+from blade_hooks.model import FAILURES, Outcome, Phase
 from blade_hooks.server import control
+from blade_hooks.setup import needs, tasks, wanted
+from blade_hooks.setup.needs import Need
+from blade_hooks.setup.survey import Survey
 from blade_hooks.shell import bash, template
-from blade_hooks.system import git, log, paths, process
+from blade_hooks.system import log, paths, process
 from blade_hooks.system.process import Result
-from blade_hooks.tools import calls, launch, locate
-from blade_hooks.tools.calls import Call
+from blade_hooks.tools import advice, calls, locate, lookups, pins
 
 
 def doctor() -> int:
     found, problems = workspace.load(), 0
-    for check in (_settings, agents.checks, _tools, _machine, _failures):
+    for check in (_settings, agents.checks, takeover.checks, _drift, _tools, _machine, _failures):
         for mark, label, said in check(found):
             terminal.item(mark, label, said)
             problems += mark == BAD
@@ -48,15 +51,32 @@ def _settings(found: Project) -> Iterator[Check]:
         yield GOOD, "approval", paths.shown(found.root)
 
 
+def _drift(found: Project) -> Iterator[Check]:
+    """Whether the rules still make the calls that the project's own check makes."""
+    layer = next(
+        (one for one in found.layers if one.path == layers.file_of(found.root, layers.PROJECT)), None
+    )
+    if not layer or layer.broken:
+        return
+    survey = Survey(found.root)
+    yield from (
+        (BAD, "not read", fault) for fault in survey.unread if tasks.holds_tasks(fault.partition(":")[0])
+    )
+    added, removed = wanted.drift(layer.hooks.get(Phase.POST, {}), wanted.find(survey)[0])
+    for rule in added:
+        said = f"{rule['from']} runs `{rule['run']}`, and no rule makes that call on the same files"
+        yield BAD, "drift", f"{said}. Carry it over: blade-hooks init"
+    for rule in () if added else removed:
+        yield BAD, "drift", f"`{rule['run']}` is no longer the project's call. Remove it: blade-hooks init"
+
+
 def _tools(found: Project) -> Iterator[Check]:
     env = hook.new_effects(os.environ).tool_env()
     compiled = [rule.template for rule in found.rules if rule.identity not in found.unapproved]
-    made = [call for one in compiled for call in calls.in_template(one, found.catalogue, str(found.root))]
-    listing = git.listing(found.root, env) if made else []
+    compiled = [one for one in compiled if not calls.checker(one, found.catalogue)]
+    lookups.forget()
     with ThreadPoolExecutor() as threads:  # each tool is started, for its version
-        yield from threads.map(
-            partial(_tool, found, listing, env), {one.tool.name: one for one in made}.values()
-        )
+        yield from threads.map(partial(_tool, found.root), needs.of(found, env))
     argvs = (template.fill(words, {"cwd": str(found.root)}) for one in compiled for words in one.chain)
     others = (argv[0] for argv in argvs if not calls.recognise(argv, found.catalogue, None, found.root))
     for name in dict.fromkeys(others):
@@ -67,25 +87,18 @@ def _tools(found: Project) -> Iterator[Check]:
             yield BAD, "tool", f"{name} not found, or not executable. Install it, or correct the rule."
 
 
-def _tool(found: Project, listing: list[str], env: dict[str, str], call: Call) -> Check:
-    """A tool may be installed for one package only, so look from the root, then from each of its configs."""
-    tool, call, first = call.tool, call._replace(prefix=()), ""
-    configs = tool.config_names
-    packages = [(found.root / name).parent for name in listing if os.path.basename(name) in configs]
-    for folder in dict.fromkeys([found.root, *packages[:50]]):
-        try:
-            ready = launch.prepare(call, folder / tool.sample.name, found.place_of(None), env)
-        except launch.Unavailable as problem:
-            first = first or str(problem).replace(f"for {tool.sample.name}", "for this project")
-            continue
-        where = paths.shown(Path(ready.program), found.root)
-        said = process.ask([ready.program, *tool.version], folder, ready.env) if tool.version else Result(0)
-        if said.status:
-            fix = f"Install it again: {tool.install}"
-            return BAD, "tool", f"{where} does not start ({said.output[-100:]}). {fix}"
-        version = re.findall(r"\d+\.\d+[\w.]*", said.output)[:1]
-        return GOOD, "tool", f"{' '.join([tool.name, *version])}: {where}"
-    return BAD, "tool", first
+def _tool(root: Path, need: Need) -> Check:
+    tool, ready = need.call.tool, need.ready
+    if not ready:
+        return BAD, "tool", need.fault
+    where, argv = paths.shown(Path(ready.program.argv[-1]), root), [*ready.program.argv, *tool.version]
+    wrapper = ready.call.prefix[-2:] if ready.call.own_environment else ()
+    said = process.ask([*wrapper, *argv], need.folder, ready.env) if tool.version else Result(0)
+    if said.status:
+        fix = f"Install it again: {advice.install(tool, need.pin, need.folder)}"
+        return BAD, "tool", f"{where} does not start ({said.output[-100:]}). {fix}"
+    pinned = f", as {need.pin.source} pins it" if need.pin and need.pin.versions else ""
+    return GOOD, "tool", f"{f'{tool.name} {pins.printed(said.output)}'.strip()}: {where}{pinned}"
 
 
 def _machine(found: Project) -> Iterator[Check]:

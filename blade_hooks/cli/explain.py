@@ -68,7 +68,8 @@ def _step(step: Step, path: Path) -> None:
         decides = ". Bash decides whether the calls above are made" if step.calls else ""
         terminal.say(_RUNS, f"in bash, {step.route}{decides}")
     elif len(rule.template.chain) > len(step.calls):
-        terminal.say(_RUNS, f"as typed, from the project root, {step.route}")
+        folder = "the project root" if step.folder == step.root else paths.shown(step.folder, step.root)
+        terminal.say(_RUNS, f"as typed, from {folder}, {step.route}")
 
 
 def _file_of(rule: Rule, found: Project) -> str:
@@ -82,7 +83,11 @@ def _file_of(rule: Rule, found: Project) -> str:
 def _call(step: Step, call: Call, path: Path) -> None:
     env, text = hook.new_effects(os.environ).tool_env(), files.read(path) or b""
     reason = commands.why_not(step, call, path, text, env)
-    if reason or _declines(ready := launch.prepare(call, path, step.place, env, step.all_calls)):
+    if (
+        reason
+        or (reason := commands.too_old(ready := launch.prepare(call, path, step.place, env, step.all_calls)))
+        or _declines(ready)
+    ):
         reason = reason or "its own config leaves this file out"
         terminal.say(Styled(f"    {call.tool.name} is skipped: ", WARN), reason)
         return

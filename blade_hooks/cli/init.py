@@ -3,21 +3,40 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from blade_hooks.cli import agents, approval, choose, terminal, trial, workspace
-from blade_hooks.cli.terminal import GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
+from blade_hooks.cli import agents, approval, choose, install, takeover, terminal, trial, workspace, written
+from blade_hooks.cli.terminal import DIM, GOOD, WARN
 from blade_hooks.config import layers, schema
 from blade_hooks.config.layers import LOCAL, PROJECT, USER
+from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
 from blade_hooks.model import Phase
 from blade_hooks.server import launcher
-from blade_hooks.setup import edits
+from blade_hooks.setup import edits, wanted
 from blade_hooks.setup.edits import Document
+from blade_hooks.setup.survey import Survey
+from blade_hooks.setup.wanted import Wanted
 from blade_hooks.system import jsonedit, jsonfile, paths
+from blade_hooks.tools import presets
 
 
-def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry_run: bool) -> int:
+class Choices(NamedTuple):
+    user: bool
+    dry_run: bool
+    take_over: bool
+    send_back: bool
+
+
+class _Rules(NamedTuple):
+    for_files: list[Wanted]
+    for_the_turn: list[Document]
+    all_tools: bool  # it is all that the project uses, and not only the presets that were named
+
+
+def init(preset_names: Sequence[str], host_names: Sequence[str], choices: Choices) -> int:
+    user, dry_run = choices[:2]
     root = workspace.root()
     scope = None if user else root
     if scope == paths.real(paths.home()):
@@ -25,14 +44,15 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry
         raise Problem(f"this is your home folder. {fix}")
     hosts = [HOSTS[name] for name in choose.among(HOSTS, host_names, "agent", f"Known: {', '.join(HOSTS)}")]
     hosts = hosts or [host for host in HOSTS.values() if host.found(root)]
-    rules, before = choose.named(preset_names), workspace.load(root, {})
+    named = choose.among(presets.load().presets, preset_names, "preset", "See them all: blade-hooks presets")
+    before, texts = workspace.load(root, {}), written.as_now(root)
     for layer in before.layers[: 1 if user else None]:
         if layer.problems:
             raise Problem(f"nothing was written. {layer.problems[0]}")
-    if not preset_names and not user:
-        rules = choose.detected(before)
-
-    added, moved = _write_settings(scope, rules, any(host.holds_rules for host in hosts), dry_run)
+    taken = takeover.offer(root, choices.take_over, not dry_run) if scope else []
+    rules = _choose(before, Survey(scope), named, [name for one in taken for name in one.tools])
+    added, moved = _write_settings(scope, rules, any(host.holds_rules for host in hosts), choices)
+    takeover.remove(taken, root, dry_run)
     if not dry_run:
         launcher.install()
     if scope and not dry_run:
@@ -48,6 +68,9 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry
     if dry_run:
         terminal.say("Dry run: nothing was written.")
         return 0
+    if scope:
+        install.offer(workspace.load(scope))
+        written.tidy(workspace.load(scope), texts)
     with tempfile.TemporaryDirectory() as elsewhere:
         trial.try_out(workspace.load(scope or paths.real(elsewhere)), [*registered, *HOSTS.values()][0])
     for host in registered:
@@ -56,11 +79,41 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], user: bool, dry
     return int(len(registered) < len(hosts) and (bool(host_names) or not registered))
 
 
+def _choose(before: Project, survey: Survey, named: list[str], taken_over: list[str]) -> _Rules:
+    if not survey.is_project and not named:
+        return _Rules([], [], all_tools=False)
+    found = choose.for_files(before, survey, named)
+    # The work of a hook that we take over must go on, even if nothing else in the project shows its tool.
+    if lacking := [name for name in taken_over if all(one.tool.name != name for one in found)]:
+        found += wanted.find(survey, lacking)[0]
+    return _Rules(
+        found, choose.for_the_turn(before, survey, named), all_tools=not named and not survey.unread
+    )
+
+
+def _add_rules(hooks: Document, path: Path, rules: _Rules, send_back: bool) -> list[tuple[Phase, Document]]:
+    post = edits.table(hooks, Phase.POST.value, path)
+    added, removed = wanted.bring_in_step(post, rules.for_files, rules.all_tools)
+    for rule in removed:
+        terminal.item(GOOD, "replaced", f"`{rule['run']}`, which is not the call that the project makes")
+    linters = edits.linters(post)
+    for rule in linters if send_back else ():
+        rule["block"] = True
+    if linters and added and not send_back:
+        offer = "To send the agent back for lint findings that it leaves: blade-hooks init --send-back"
+        terminal.item(DIM, "optional", offer)
+    if rules.for_the_turn:
+        key = schema.key_in(hooks, Phase.STOP.value)
+        hooks[key] = [*layers.listed(hooks.get(key)), *rules.for_the_turn]
+    changed = [*added, *(rule for rule in linters if send_back and rule not in added)]
+    return [*((Phase.POST, rule) for rule in changed), *((Phase.STOP, rule) for rule in rules.for_the_turn)]
+
+
 def _write_settings(
-    root: Path | None, rules: list[Document], move: bool, dry_run: bool
-) -> tuple[list[Document], bool]:
+    root: Path | None, rules: _Rules, move: bool, choices: Choices
+) -> tuple[list[tuple[Phase, Document]], bool]:
     """Gives the rules that are new, and whether any were moved out of an agent's settings."""
-    added: list[Document] = []
+    added, dry_run = list[tuple[Phase, Document]](), choices.dry_run
     moved = False
     for name in (PROJECT, LOCAL) if root and move else (PROJECT,):
         path = layers.file_of(root, name)
@@ -70,7 +123,7 @@ def _write_settings(
         if name == PROJECT:
             hooks = edits.table(document, "hooks", path)
             hooks.setdefault(schema.key_in(hooks, "enabled"), True)
-            added = edits.add_rules(edits.table(hooks, Phase.POST.value, path), rules)
+            added = _add_rules(hooks, path, rules, choices.send_back)
         elif not borrowed:
             break
         changed = document != jsonfile.load(path)
@@ -78,10 +131,8 @@ def _write_settings(
             jsonedit.save(edits.prepare(root, name), document)
             edits.write_schema(path.parent)
         terminal.written(changed, "settings", paths.shown(path, root))
-        for rule in added if name == PROJECT else ():
-            notes = ["fixes when the agent has finished"] * any(call.fixes for call in edits.calls_in(rule))
-            notes += [f"{key}: {' '.join(rule[key])}" for key in ("files", "exclude") if key in rule]
-            terminal.say(UNDER_ITEM, Styled(rule["run"], NOTE), dim(f"  {', '.join(notes)}"))
+        for phase, rule in added if name == PROJECT else ():
+            choose.show(rule, at_stop=phase is Phase.STOP)
         if borrowed and move:
             moved, source = True, paths.shown(borrowed[0], root)
             if not dry_run:

@@ -14,7 +14,10 @@ def list_presets(as_json: bool) -> None:
         terminal.complain(problem)
     if as_json:
         terminal.verbatim(
-            json.dumps([_described(tool, catalogue) for tool in catalogue.tools.values()], indent=2)
+            json.dumps(
+                [_described(tool, catalogue) for tool in (catalogue.tools | catalogue.checkers).values()],
+                indent=2,
+            )
         )
         return
     width = max(map(len, catalogue.presets)) + 2

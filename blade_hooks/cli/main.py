@@ -70,11 +70,21 @@ def main(ctx: click.Context, debug: str | None) -> None:
 @click.option("--host", multiple=True, metavar="AGENT", shell_complete=_hosts, help="Default: all it finds.")
 @click.option("--user", is_flag=True, help="For all your projects, not only this one.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be written.")
-def init(preset: tuple[str, ...], host: tuple[str, ...], user: bool, dry_run: bool) -> None:
+@click.option("--take-over", is_flag=True, help="Replace the formatter hooks that the agents have here.")
+@click.option("--send-back", is_flag=True, help="Send the agent back for lint findings that it leaves.")
+def init(preset: tuple[str, ...], host: tuple[str, ...], **choices: bool) -> None:
     """Write the settings, register with the agents, and try it."""
     from blade_hooks.cli import init
 
-    sys.exit(init.init(preset, host, user, dry_run))
+    sys.exit(init.init(preset, host, init.Choices(**choices)))
+
+
+@main.command()
+def install() -> None:
+    """Fetch the missing tools, in their pinned versions, into a private cache."""
+    from blade_hooks.cli import install
+
+    sys.exit(install.install())
 
 
 @main.command()
@@ -207,9 +217,11 @@ def completion(shell: str | None) -> None:
 
 
 @main.command()
-@click.option("--project", is_flag=True, help="Only from this project; leave the user-level entries.")
+@click.option(
+    "--project", is_flag=True, help="Remove the entries from this project's committed files instead."
+)
 def uninstall(project: bool) -> None:
-    """Remove our entries from every agent, and stop the server."""
+    """Remove our entries from your own agent settings, and stop the server."""
     from blade_hooks.cli import uninstall
 
     sys.exit(uninstall.uninstall(project))

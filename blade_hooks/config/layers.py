@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.config import schema
+from blade_hooks.config import coverage, schema
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
 from blade_hooks.shell.template import Template, compile_template
-from blade_hooks.system import files, jsonfile, limits, paths, patterns
+from blade_hooks.system import files, git, jsonfile, limits, paths
 from blade_hooks.tools import presets
 
 USER, PROJECT, LOCAL = "user", "project", "local"
@@ -23,7 +23,7 @@ PHASES = (Phase.PRE, Phase.POST)
 
 class Rule(NamedTuple):
     phase: Phase
-    tool: str  # one name from its key, in lower case
+    tool: str  # one name from its key, or the name of an agent's own event, in lower case; else ""
     layer: str
     fields: Mapping[str, Any]  # as checked, in object form
     template: Template
@@ -36,7 +36,18 @@ class Rule(NamedTuple):
 
     @property
     def block(self) -> bool:
+        """Whether it is a guard."""
+        return self.phase is Phase.PRE and self.refuses
+
+    @property
+    def refuses(self) -> bool:
+        """Whether its failure denies a call or a prompt, or sends the agent back to work."""
         return bool(self.fields.get("block"))
+
+    @property
+    def source(self) -> str:
+        """The file that holds the project's own call, if the rule was carried over from one."""
+        return str(self.fields.get("from", ""))
 
     @property
     def at_end(self) -> bool:
@@ -85,16 +96,21 @@ def make_rule(phase: Phase, tool: str, layer: str, item: Any) -> Rule:
     fields = schema.checked({"run": item} if isinstance(item, str) else item, schema.RULE, "")
     if not fields.get("run", "").strip():
         raise Problem('the rule has no command. Give it a "run", or write null to remove it.')
-    if fields.get("block") and phase is not Phase.PRE:
-        raise Problem('"block" cannot undo a call that has run. Move the rule to PreToolUse.')
-    if phase is Phase.PRE and (fields.get("when") == "stop" or fields.get("scope") == "edited"):
+    formats = phase is Phase.POST and fields.get("scope") == "edited"
+    if fields.get("block") and not formats and phase not in (Phase.PRE, Phase.STOP, Phase.PROMPT):
+        raise Problem('"block" cannot undo what has happened. Move the rule to PreToolUse, or to Stop.')
+    if phase is not Phase.POST and (fields.get("when") == "stop" or fields.get("scope") == "edited"):
         raise Problem('"when" and "scope" are about files already written. Move the rule to PostToolUse.')
-    for key in {"files", "exclude"} & fields.keys():
-        fields[key] = [fields[key]] if isinstance(fields[key], str) else fields[key]
-        if not patterns.are_sound(fields[key]):
-            raise Problem(f'"{key}" holds a malformed pattern. Write it as in .gitignore.')
+    for key in {"files", "exclude", "types", "cwd"} & fields.keys():
+        if phase not in (*PHASES, Phase.STOP) and key != "cwd":
+            raise Problem(f'"{key}" is about files, and this event has none. Remove it.')
+        fields[key] = coverage.checked(key, listed(fields[key]))
     identity = paths.digest(phase.value, tool, json.dumps(fields, sort_keys=True))
     compiled = compile_template(fields["run"], presets.load().programs)
+    if phase not in PHASES and (lacking := sorted(compiled.needs - {"cwd"})):
+        raise Problem(
+            f'this event has no {{{lacking[0]}}}. For each file, use PostToolUse with "when": "stop".'
+        )
     return Rule(phase, tool, layer, fields, compiled, identity)
 
 
@@ -137,6 +153,7 @@ def _parse(name: str, path: Path, data: bytes, programs: frozenset[str]) -> Laye
         document = in_map_form(document) if borrowed else document
         top = schema.checked(document, schema.TOP, f"{path}: ")
         hooks = schema.checked(top.get("hooks", {}), schema.HOOKS, f'{path}: in "hooks", ')
+        hooks["exclude"] = coverage.checked("exclude", listed(hooks.get("exclude")), f'{path}: in "hooks", ')
     except Problem as problem:
         if borrowed and not re.search(rb"""ToolUse["']?\s*:\s*[{/]""", data.replace(b"\0", b"")):
             return None  # the file holds no rules of ours, so its faults are not ours to report
@@ -145,26 +162,44 @@ def _parse(name: str, path: Path, data: bytes, programs: frozenset[str]) -> Laye
     problems, hints = [], []
     if "trustedRoots" in top and name != USER:
         hints.append(f'{path}: "trustedRoots" counts only in {user_file()}. Move it there.')
+    for phase, tool, where, value in _groups(hooks, document):
+        close = phase in PHASES and schema.suggestion(tool, schema.TOOLS, 0.75)
+        if close and close.lower() != tool:
+            hints.append(f'{path}: {where}: no such tool is known. Did you mean "{close}"?')
+        made = list(rules.get((phase, tool), ()))
+        for item in listed(value):
+            try:
+                made.append(make_rule(phase, tool, name, item))
+            except Problem as problem:
+                problems.append(f"{path}: {where}: {problem}")
+        rules[phase, tool] = tuple(made)
+    return Layer(name, path, top, hooks, rules, tuple(dict.fromkeys(problems)), tuple(hints))
+
+
+def _groups(hooks: Mapping[str, Any], document: Mapping[str, Any]) -> Iterator[tuple[Phase, str, str, Any]]:
+    """(phase, tool, its place in the file, its rules). Only the document still has the nulls."""
     for phase in PHASES:
         for key, value in hooks.get(phase, {}).items():
-            where = f"{path}: {phase}.{key[:100]}"
-            for tool in tools_of(key):
-                if (close := schema.suggestion(tool, schema.TOOLS, 0.75)) and close.lower() != tool:
-                    hints.append(f'{where}: no such tool is known. Did you mean "{close}"?')
-                made = list(rules.get((phase, tool), ()))
-                for item in listed(value):
-                    try:
-                        made.append(make_rule(phase, tool, name, item))
-                    except Problem as problem:
-                        problems.append(f"{where}: {problem}")
-                rules[phase, tool] = tuple(made)
-    return Layer(name, path, top, hooks, rules, tuple(dict.fromkeys(problems)), tuple(hints))
+            yield from ((phase, tool, f"{phase}.{key[:100]}", value) for tool in tools_of(key))
+    for spelled, value in (
+        document[schema.key_in(document, "hooks")] if hooks.keys() - {"exclude"} else {}
+    ).items():
+        if (key := schema.key_in(schema.MOMENTS, spelled)) in schema.OWN_EVENTS:
+            yield Phase.OWN, key.lower(), key, value
+        elif key in schema.MOMENTS:
+            yield Phase(key), "", key, value
 
 
 def exist_in(root: Path) -> bool:
     if any(paths.exists(f"{root}/{FOLDER}/{file}") for file in FILE_NAMES.values()):
         return True
     return paths.exists(f"{root}/{BORROWED_FOLDER}") and bool(of_project(root))
+
+
+def in_force(root: Path) -> list[Layer]:
+    """A worktree that has no settings of its own has those of the main work tree."""
+    stack = of_project(root)
+    return of_project(main) if not stack and (main := git.in_main_tree(root)) else stack
 
 
 def of_project(root: Path) -> list[Layer]:

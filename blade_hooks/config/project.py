@@ -37,6 +37,11 @@ class Project(NamedTuple):
         return Place(fallback_root(path.parent), trusted=False)
 
     @property
+    def exclude(self) -> list[str]:
+        """The patterns of every layer's `hooks.exclude`. Those of a stronger layer come later, and so win."""
+        return [pattern for layer in self.layers for pattern in layer.hooks.get("exclude", ())]
+
+    @property
     def summary(self) -> str:
         read = ", ".join(str(layer.path) for layer in self.layers if layer.top or layer.broken)
         return f"project {self.root}, settings: {read or 'none'}"
@@ -54,7 +59,8 @@ def enclosing(folder: Path) -> Iterator[Path]:
     """The projects around a folder: those with settings, nearest first, then those with only an approval."""
     others = []
     for parent in paths.upward(paths.real(folder)):
-        if layers.exist_in(parent):
+        main = git.in_main_tree(parent) if paths.exists(f"{parent}/.git") else None
+        if layers.exist_in(parent) or (main and layers.exist_in(main)):
             yield parent
         else:
             others.append(parent)
@@ -87,7 +93,7 @@ def roots(
 def load(root: Path, env: Mapping[str, str]) -> Project:
     catalogue = presets.load()
     user = layers.read(USER, layers.user_file()) or Layer(USER, layers.user_file())
-    stack = (user, *layers.of_project(root))
+    stack = (user, *layers.in_force(root))
     problems = [*catalogue.problems, *(text for layer in stack for text in layer.problems + layer.hints)]
     approval, remembered, outdated = None, trust.of_user(), []
     try:

@@ -10,29 +10,45 @@ from blade_hooks.model import AGENT_TIMEOUT_SECONDS, BASH, EDIT, READ, WRITE
 DEFAULT_TIMEOUT = 30_000
 LONGEST_TIMEOUT = (AGENT_TIMEOUT_SECONDS - 30) * 1000
 TOOLS = (WRITE, EDIT, READ, BASH)
+OWN_EVENTS = ("BeforeModel", "AfterModel", "BeforeToolSelection", "PreCompress", "PreCompact", "Notification")
 
 
 class Field(NamedTuple):
-    kinds: tuple[str, ...]  # JSON Schema's type names; an array holds strings
+    kinds: tuple[
+        str, ...
+    ]  # JSON Schema's type names. An array holds strings, or rules if it may be an object
     description: str
     choices: tuple[str, ...] = ()
 
 
 _TIMEOUT = Field(("number",), "Milliseconds that a rule may take.")
+_RULES = ("string", "object", "array")
 RULE = {
     "run": Field(("string",), "The command template, such as: black {file_path}"),
-    "files": Field(("array", "string"), "Only files that match these gitignore-style patterns."),
-    "exclude": Field(("array", "string"), "No files that match these gitignore-style patterns."),
+    "files": Field(("array", "string"), "Only files that match: gitignore-style patterns, or re:REGEX."),
+    "exclude": Field(("array", "string"), "No files that match: gitignore-style patterns, or re:REGEX."),
+    "types": Field(("array", "string"), "Only files of these types, as pre-commit names them: python, json."),
+    "cwd": Field(("array", "string"), "The folder to run in. Of several, the nearest one around the file."),
+    "from": Field(("string",), "The file whose call init has carried over. init keeps such a rule in step."),
     "timeout": _TIMEOUT,
     "scope": Field(("string",), "edited keeps only the changes to the agent's lines.", ("file", "edited")),
     "when": Field(("string",), "stop waits for the agent to finish. edit fixes at once.", ("edit", "stop")),
-    "block": Field(("boolean",), "PreToolUse only: a non-zero exit or a time-out denies the call."),
+    "block": Field(("boolean",), "A failure denies the call or the prompt, or sends the agent back to work."),
+}
+MOMENTS = {
+    "Stop": Field(_RULES, "Rules that run once when a turn ends."),
+    "SessionStart": Field(_RULES, "Rules that run when a session starts. The model gets their output."),
+    "UserPromptSubmit": Field(_RULES, "Rules that run for each prompt. The model gets their output."),
+    "SessionEnd": Field(_RULES, "Rules that run when a session ends."),
+    **dict.fromkeys(OWN_EVENTS, Field(_RULES, "An agent's own event. It gets the JSON that a rule prints.")),
 }
 HOOKS = {
     "enabled": Field(("boolean",), "Rules run only if this is true."),
     "timeout": _TIMEOUT,
     "PreToolUse": Field(("object",), "Rules that run before a tool, by the tool's name."),
     "PostToolUse": Field(("object",), "Rules that run after a tool has succeeded, by the tool's name."),
+    "exclude": Field(("array", "string"), "Files that no PostToolUse rule touches. Guards still see them."),
+    **MOMENTS,
 }
 TOP = {
     "$schema": Field(("string",), "For editors."),
@@ -81,7 +97,8 @@ def checked(table: Mapping[str, Any], fields: Mapping[str, Field], where: str) -
 
 def _value(value: Any, field: Field, name: str) -> Any:
     fits = any(type(value) in _TYPES[kind] for kind in field.kinds)
-    if not fits or (isinstance(value, list) and not all(isinstance(item, str) for item in value)):
+    items = value if isinstance(value, list) and field.kinds != _RULES else ()
+    if not fits or not all(isinstance(item, str) for item in items):
         raise Problem(f"{name} must be {' or '.join(_WORDS.get(k, f'a {k}') for k in field.kinds)}.")
     if field is _TIMEOUT and not 1 <= value <= LONGEST_TIMEOUT:
         raise Problem(f"{name} must be from 1 to {LONGEST_TIMEOUT} (milliseconds).")
@@ -98,7 +115,7 @@ def json_schema() -> dict[str, Any]:
             entry |= {"items": {"type": "string"}} if "array" in field.kinds else {}
             entry |= {"enum": [*field.choices, None]} if field.choices else {}
             entry |= {"minimum": 1, "maximum": LONGEST_TIMEOUT} if field is _TIMEOUT else {}
-            properties[key] = inner.get(key, {}) | entry
+            properties[key] = rules if field.kinds == _RULES else inner.get(key, {}) | entry
         return {"type": "object", "properties": properties, "additionalProperties": False}
 
     rule, rules = {"$ref": "#/definitions/rule"}, {"$ref": "#/definitions/rules"}

@@ -16,10 +16,10 @@ from blade_hooks.model import FileEdit, Phase, file_in
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.shell import bash, template
 from blade_hooks.shell.bash import Answer
-from blade_hooks.system import files, process
+from blade_hooks.system import copies, files, process
 from blade_hooks.system.process import Result
-from blade_hooks.tools import calls, ignore, launch, protected, routes
-from blade_hooks.tools.launch import Launch, Unavailable
+from blade_hooks.tools import calls, ignore, launch, lookups, pins, protected, routes
+from blade_hooks.tools.launch import Form, Launch, Unavailable
 
 
 class Commands:
@@ -31,7 +31,11 @@ class Commands:
 
     def __init__(self, step: Step, edit: FileEdit | None, effects: Effects, mirror: str = "") -> None:
         self.step, self.edit, self.effects, self.mirror = step, edit, effects, mirror
-        self.values = {**step.values, "file_path": f"{mirror}{step.path}"} if mirror else step.values
+        self.values = (
+            {**step.values, "file_path": str(copies.within(mirror, step.path))}
+            if mirror and step.path
+            else step.values
+        )
         # The file that other commands may write, if there are any.
         self.file = file_in(self.values) if edit and step.route is not Route.TEXT else None
         self.text = self.on_disk = edit.text if edit else b""
@@ -53,13 +57,13 @@ class Commands:
         try:
             template.check_values(compiled, self.values, self.effects.env)
             if not compiled.chain:
-                start = partial(self._other, cwd=self.step.root)
+                start = partial(self._other, cwd=self.step.folder)
                 exit = bash.run(compiled, self.values, self._from_script, self._env, start)
             for words in compiled.chain:
                 argv = template.fill(words, self.values)
-                done = self._known(argv, self.step.root, self.effects.tool_env())
+                done = self._known(argv, self.step.folder, self.effects.tool_env())
                 if not isinstance(done, Result):
-                    done = self._other(*done or (argv, self.step.root, self._env))
+                    done = self._other(*done or (argv, self.step.folder, self._env))
                 exit = done._replace(stdout=exit.stdout + done.stdout)
                 if exit.status or exit.cut_off:
                     break
@@ -112,12 +116,15 @@ class Commands:
             self.known.append((None, RuleResult(Case.SKIPPED, self.text, reason, exit)))
             return exit
         try:
-            prepared = launch.prepare(call, path, step.project.place_of(path), env, step.all_calls)
+            prepared = launch.prepare(call, path, step.place_of(path), env, step.all_calls)
         except Unavailable as problem:
             self.known.append((None, RuleResult(Case.UNAVAILABLE, self.text, str(problem))))
             return Result(127)
-        if cwd != step.root:  # a script's own `cd` holds
-            prepared = prepared._replace(cwd=Path(str(cwd).removeprefix(self.mirror)))
+        if reason := path and too_old(prepared):
+            self.known.append((None, RuleResult(Case.SKIPPED, self.text, reason)))
+            return Result(0)
+        if cwd != step.folder:  # a script's own `cd` holds
+            prepared = prepared._replace(cwd=copies.original(self.mirror, cwd))
         if not call.command:
             folder = prepared.folder_in(self.mirror if path else "")
             return bash.Instead(prepared.typed(named or cwd), folder, prepared.env)
@@ -126,7 +133,11 @@ class Commands:
     def _take(self, prepared: Launch) -> Result:
         assert self.edit
         edit, effects = self.edit._replace(text=self.text), self.effects
-        effects.journal.trace(f"{prepared.call.tool.name} is {prepared.program}, run from {prepared.cwd}")
+        effects.journal.trace(
+            f"{prepared.call.tool.name} is {prepared.program.argv[-1]}, run from {prepared.cwd}"
+        )
+        if prepared.call.has_unlisted_flags and not _same_on_stdin(prepared, effects):
+            prepared = prepared._replace(needs_file=True)
         run = partial(routes.run, prepared, effects.deadline, effects.run_job)
         self.known.append((prepared, result := keep.run_and_cut(self.step, edit, prepared.command, run)))
         self.text = result.text
@@ -136,12 +147,37 @@ class Commands:
 
 def why_not(step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str]) -> str:
     """Why a known tool does not get the file, or ""."""
-    root, leader = step.place.root, launch.leader_of(call.tool, step.all_calls)
-    reason = ignore.reason(call.tool, leader, path, text, root, env)
+    root, leader = step.place.root, None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
+    reason = ignore.reason(call, leader, path, text, step.place, env)
     # A guard sees every file, and so does a call that may only be a check.
     if reason or step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):
         return reason
-    return protected.reason(path, text, root, step.rule.fields.get("files", ()))
+    return protected.reason(path, text, root, step.rule.fields.get("files", ()), bool(step.rule.source))
+
+
+def too_old(prepared: Launch) -> str:
+    """Why this version of the tool does not get such a file, or ""."""
+    first = prepared.call.command and ignore.first_version(prepared.command, prepared.path)
+    if not first or pins.at_least(prepared.version, first):
+        return ""
+    return f"{prepared.call.tool.name} takes this type of file from version {first}"
+
+
+def _same_on_stdin(prepared: Launch, effects: Effects) -> bool:
+    """No preset lists every flag. So the tool's sample shows, once, whether stdin works with these."""
+    sample = prepared.call.tool.sample
+    trial = prepared._replace(path=prepared.path.with_name(sample.name))
+
+    def compare() -> str:
+        both = (trial, trial._replace(needs_file=True))
+        one, other = (
+            routes.run(way, effects.deadline, effects.run_job, Form.ALL, sample.messy.encode())
+            for way in both
+        )
+        return "same" * (one.case is other.case is Case.DONE and one.text == other.text)
+
+    key = prepared.call.args, prepared.program, files.stamp(prepared.program.argv[-1]), prepared.cwd
+    return not prepared.on_stdin(Form.ALL) or bool(lookups.remembered(key, compare))
 
 
 def _sum(step: Step, known: Sequence[RuleResult], exit: Result, text: bytes) -> RuleResult:

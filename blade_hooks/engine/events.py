@@ -29,7 +29,7 @@ def handle(event: Event, effects: Effects) -> Reply:
         around, told = _projects(event, None, effects)
         effects.warm_up(warmup.for_project(around[0], effects))
         messages += told
-    elif event.phase is Phase.STOP:
+    elif event.phase in (Phase.STOP, Phase.END):
         waiting = effects.session.all(Unfinished)
         ended = (one for one in waiting if event.all_ended or one.subagent == event.subagent)
         messages += _finish(event, ended, effects)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import Phase
-from blade_hooks.system import paths, text
+from blade_hooks.system import paths, programs, text
 from blade_hooks.tools import locate
 
 _HARMLESS = re.compile(
@@ -18,10 +18,10 @@ _HARMLESS = re.compile(
 def environment(step: Step, callers: Mapping[str, str]) -> dict[str, str]:
     env = {**callers, "npm_config_yes": "false"}  # or npx would download what is missing
     root = step.project.root
-    if step.rule.phase is Phase.POST and step.project.trusted:
-        folder = step.path.parent if step.path and paths.inside(step.path, root) else root
+    if step.rule.phase in (Phase.POST, Phase.STOP) and step.project.trusted:
+        folder = step.path.parent if step.path and paths.inside(step.path, root) else step.folder
         own = locate.bin_folders(folder, root)
-        env["PATH"] = ":".join([env.get("PATH", os.defpath), *filter(os.path.isdir, own)])
+        env["PATH"] = programs.extended_path(env, filter(os.path.isdir, own))
     return env
 
 

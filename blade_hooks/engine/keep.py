@@ -6,7 +6,7 @@ from functools import partial
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import FileEdit
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.scope import fixes, layout, meaning
+from blade_hooks.scope import fixes, layout, meaning, notebook
 from blade_hooks.system import process
 from blade_hooks.tools import protected
 from blade_hooks.tools.launch import Form
@@ -33,6 +33,8 @@ def run_and_cut(
     step: Step, edit: FileEdit, command: Command, run: Callable[[Form, bytes], RuleResult]
 ) -> RuleResult:
     """Run a known tool's command in the form that is due now, and cut its work down."""
+    if notebook.is_one(edit.path):
+        return _in_notebook(step, edit, command, run)
     form = form_for(step, edit, command)
     made = run(form, edit.text)
     if command.kind == "check":
@@ -48,6 +50,22 @@ def run_and_cut(
         made = made._replace(exit=process.Result(0))  # whole, it would have succeeded, so `&&` goes on
     unowned = edit._replace(baseline=None)  # whatever its layout form does beyond layout waits too
     return cut(step, unowned, made, partial(run, form), fix_command=False)._replace(waiting=True)
+
+
+def _in_notebook(
+    step: Step, edit: FileEdit, command: Command, run: Callable[[Form, bytes], RuleResult]
+) -> RuleResult:
+    """The tool gets a notebook, but its work is judged on the cells' code, and only that is written back."""
+    if not (seen := notebook.as_code(edit)):
+        return RuleResult(Case.SKIPPED, edit.text, "the file is not a Python notebook")
+
+    def on_code(form: Form, code: bytes) -> RuleResult:
+        made = run(form, notebook.around(code, edit.text))
+        findings = tuple(notebook.placed(one) for one in made.findings)
+        return made._replace(text=notebook.code(made.text) or code, findings=findings)
+
+    kept = run_and_cut(step, seen, command, on_code)
+    return kept._replace(text=notebook.with_code(edit.text, kept.text))
 
 
 def cut(

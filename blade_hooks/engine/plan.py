@@ -1,15 +1,15 @@
 """Deciding which rules run, and how. Nothing here changes anything, so `explain` shows the real plan."""
 
-import os
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.config.layers import USER, Rule
+from blade_hooks.config import coverage
+from blade_hooks.config.layers import PHASES, USER, Rule
 from blade_hooks.config.project import Project
 from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, file_in
-from blade_hooks.system import paths, patterns
+from blade_hooks.system import paths
 from blade_hooks.tools import calls, ignore
 from blade_hooks.tools.calls import FILE, Call
 from blade_hooks.tools.locate import Place
@@ -49,7 +49,15 @@ class Step(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return self.project.place_of(self.path)
+        return self.place_of(self.path)
+
+    def place_of(self, path: Path | None) -> Place:
+        return coverage.place(self.project.place_of(path), self.rule.fields, self.path, self.root)
+
+    @property
+    def folder(self) -> Path:
+        """Where its commands start."""
+        return coverage.folder(self.rule.fields, self.path, self.root)
 
     @property
     def has_waiting_fixes(self) -> bool:
@@ -67,7 +75,7 @@ def decide(
     project, keys = projects[0], ("*", action.tool.lower(), own_name.lower())
     values = {**action.values, "cwd": str(event.cwd)}
     if "file_path" in values and phase is Phase.POST:  # work on a link's target, so that the link survives
-        values["file_path"] = os.path.realpath(values["file_path"])
+        values["file_path"] = str(paths.real(values["file_path"]))
     held = [(one, guard) for one in projects for guard in one.guards] if phase is Phase.PRE else []
     in_force = {guard.identity: guard for one, guard in held if one is project}
     listed = [(project, in_force.get(rule.identity, rule)) for rule in project.rules]
@@ -100,12 +108,10 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
         return step._replace(skip=f"hooks are off: {project.off}")
     # A guard on .env must also catch a link to it, and the reverse.
     forms = [] if not path else [path] if rule.phase is Phase.POST else [path, paths.real(path)]
-    if "files" in rule.fields or "exclude" in rule.fields:
-        wanted = [form for form in forms if patterns.matches(rule.fields.get("files", ["*"]), form, root)]
-        if not wanted and "files" in rule.fields:
-            return step._replace(skip='its "files" do not match')
-        if wanted and all(patterns.matches(rule.fields.get("exclude", ()), form, root) for form in wanted):
-            return step._replace(skip='its "exclude" matches')
+    if rule.phase in PHASES and (reason := coverage.why_not(rule.fields, forms, root)):
+        return step._replace(skip=reason)
+    if path and rule.phase is Phase.POST and coverage.matches(project.exclude, path, root, root):
+        return step._replace(skip='"hooks.exclude" matches')
     if lacking := sorted(rule.template.needs - step.values.keys()):
         return step._replace(skip=f"this event has no {{{lacking[0]}}}", notable=True)
     rewrites = rule.phase is Phase.POST and (step.action.tool in (WRITE, EDIT) or bool(rule.template.calls))
@@ -115,9 +121,11 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
         return step._replace(skip='"when": "stop" is for files, and this event has none', notable=True)
     found = calls.in_template(rule.template, project.catalogue, step.values["cwd"])
     only_tools = len(found) == len(rule.template.chain) > 0 and all(FILE in call.args for call in found)
-    if path and only_tools and not any(ignore.takes(call.tool, path, root) for call in found):
+    if path and only_tools and not any(ignore.takes(call.tool, path, root, call.command) for call in found):
         return step._replace(calls=found, skip=f"not a file type for {' or '.join(calls.names(found))}")
     step = step._replace(calls=found)
+    if step.event.tools_only and not step.only_known_tools:
+        return step._replace(skip="it calls a command of your own")
     # Known tools beside commands that only read, as in `if [[ … ]]; then tool FILE; fi`, need no copy.
     harmless = sum(bool(call.command) for call in found) == rule.template.writers
     if step.only_known_tools or (rule.edited_only and harmless):

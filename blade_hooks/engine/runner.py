@@ -66,7 +66,9 @@ def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
 def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
     """The whole template counts as one formatter. It may run again on other texts, to cut its work down."""
     named = step.rule.fields.get("files", ())
-    if reason := ignore.unfit(edit.text) or protected.reason(edit.path, edit.text, step.place.root, named):
+    if reason := ignore.unfit(edit.text) or protected.reason(
+        edit.path, edit.text, step.place.root, named, bool(step.rule.source)
+    ):
         return RuleResult(Case.SKIPPED, edit.text, reason)
 
     top = step.place.top

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from blade_hooks.setup.survey import Survey, spaced
-from blade_hooks.tools import presets, toolconfig
+from blade_hooks.setup import globs
+from blade_hooks.setup.survey import Survey
+from blade_hooks.tools import precommit, presets, toolconfig
 from blade_hooks.tools.calls import Call
 from blade_hooks.tools.presets import Command, Tool
 
@@ -46,19 +46,26 @@ class _Claim(NamedTuple):
     called: bool  # the project's own hooks, scripts or CI run it
 
 
-def detect(root: Path) -> tuple[list[Choice], list[str]]:
-    """The project's tools, and what is wrong with any file that could have named more."""
+def choices(survey: Survey) -> list[Choice]:
     tools = presets.load().tools.values()
-    sources = (source for tool in tools for source in (*tool.configs, *tool.detect.files))
-    survey = Survey(root, {source.partition("#")[0].lstrip("!") for source in sources})
     claims = [claim for tool in tools for claim in _claims(tool, survey)]
-    choices: dict[object, Choice] = {}
+    replaced = {name for claim in claims for name in claim.tool.detect.replaces}
+    claims = [claim for claim in claims if claim.called or claim.tool.name not in replaced]
+    found: dict[object, Choice] = {}
     for claim in claims:
         if choice := _choose(claim, [other for other in claims if would_fight(claim, other)]):
             key = claim.tool.name, choice.files, choice.exclude
-            earlier = choices[key].commands if key in choices else ()
-            choices[key] = choice._replace(commands=(*earlier, claim.command))
-    return list(choices.values()), survey.unread
+            earlier = found[key].commands if key in found else ()
+            found[key] = choice._replace(commands=(*earlier, claim.command))
+    return list(found.values())
+
+
+def checkers(survey: Survey) -> Iterator[Choice]:
+    """The type checkers and their like that the project uses."""
+    for tool in presets.load().checkers.values():
+        caller, _ = _calls(tool, tool.commands[0], survey)
+        if why := caller or next((sign.why for sign in _signs(tool, survey)), ""):
+            yield Choice(tool, why)
 
 
 def _present(source: str, weight: _Weight, survey: Survey) -> Iterator[_Sign]:
@@ -125,12 +132,15 @@ def _own_tables(tool: Tool, command: Command, survey: Survey) -> list[_Sign]:
 
 def _calls(tool: Tool, command: Command, survey: Survey) -> tuple[str | None, list[_Sign]]:
     """Why we think that the project runs the command, and its pre-commit hooks."""
-    usual = " ".join(takewhile(lambda word: word[0] not in "-{", presets.words(command.run)))
-    spellings = [usual, *(one.removeprefix("call:") for one in tool.detect.dependencies if "call:" in one)]
-    # A hook with the tool's bare name runs its first command.
-    ids = dict.fromkeys([*spellings, tool.name] if command is tool.commands[0] else spellings)
-    hooked = [_Sign(folder, _Weight.CONFIG, why) for one in ids for folder, why in survey.hooks[spaced(one)]]
-    return hooked[0].why if hooked else next(filter(None, map(survey.caller, spellings)), None), hooked
+    uses = [use for use in survey.uses if use.command is command]
+    hooked = []
+    for use in (one for one in uses if one.task.hook):
+        folder = re.match(r"re:\^?(\w[\w-]*(?:/[\w-]+)*)/", "".join(use.task.files))
+        if folder or not use.task.files:
+            why = f"{use.task.source} has the hook {use.task.name}"
+            hooked.append(_Sign(use.folder / (folder[1] if folder else ""), _Weight.CONFIG, why))
+    called = (f"{use.task.source} runs {precommit.spellings(tool, command)[0]}" for use in uses)
+    return hooked[0].why if hooked else next(called, None), hooked
 
 
 def would_fight(one: Call | _Claim, other: Call | _Claim) -> bool:
@@ -178,16 +188,12 @@ def _choose(claim: _Claim, rivals: list[_Claim]) -> Choice | None:
             before = set()
         lost[folder] = now
         for mark, changed in (("", now - before), ("!", before - now)):
-            anywhere = "" if folder == _ROOT else f"{_pattern(folder)}**/"
+            anywhere = "" if folder == _ROOT else f"{globs.escaped(folder)}**/"
             listed = ["*"] if changed == types else [one for one in claim.tool.files if one in changed]
             exclude += [f"{mark}{anywhere}{one}" for one in listed]
     if not tops:
         return None
     why = max(_signs_for(claim, tops[0]), key=lambda sign: sign.weight).why
     more = f" (one of {len(tops)} folders)" if len(tops) > 1 else ""
-    folders = () if tops == [_ROOT] else tuple(map(_pattern, tops))
+    folders = () if tops == [_ROOT] else tuple(map(globs.escaped, tops))
     return Choice(claim.tool, why + more, folders, tuple(exclude))
-
-
-def _pattern(folder: PurePosixPath) -> str:
-    return "/" + re.sub(r"([][*?\\])", r"\\\1", str(folder)) + "/"

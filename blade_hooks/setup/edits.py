@@ -10,7 +10,7 @@ from blade_hooks.config import layers, schema
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, Phase
 from blade_hooks.system import files, jsonfile, paths
-from blade_hooks.tools import calls, presets
+from blade_hooks.tools import calls, presets, toolconfig
 from blade_hooks.tools.calls import Call
 
 SCHEMA_FILE = "settings.schema.json"
@@ -30,7 +30,8 @@ def prepare(root: Path | None, layer: str) -> Path:
 
 def write_schema(folder: Path) -> None:
     data = (json.dumps(schema.json_schema(), indent=2) + "\n").encode()
-    if files.read(path := folder / SCHEMA_FILE) != data:
+    # The project's formatter may have laid it out anew.
+    if toolconfig.value(path := folder / SCHEMA_FILE, "") != json.loads(data) or path.is_symlink():
         files.remove(path)  # a cloned link must not lead our write elsewhere
         files.write(path, data)
 
@@ -52,6 +53,17 @@ def calls_in(item: Any) -> list[Call]:
         return []
 
 
+def linters(post: Document) -> list[Document]:
+    """The rules that report findings on the agent's work, and do not yet send it back for them."""
+    rules = (item for items in post.values() for item in layers.listed(items) if isinstance(item, dict))
+    scoped = (rule for rule in rules if rule.get("scope") == "edited" and "block" not in rule)
+    return [
+        rule
+        for rule in scoped
+        if any(call.command and call.command.findings_status for call in calls_in(rule))
+    ]
+
+
 def _waits(item: Any) -> bool:
     return isinstance(item, dict) and str(item.get(schema.key_in(item, "when"))).lower() == "stop"
 
@@ -69,6 +81,7 @@ def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
         for tool in (WRITE, EDIT)
         if {"*", tool.lower()} & set(layers.tools_of(key))
         for item in layers.listed(items)
+        if not (isinstance(item, dict) and "from" in item)  # a project may make several calls of one tool
         for call in calls_in(item)
     }
     added: list[Document] = []
@@ -77,7 +90,7 @@ def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
         lacking: dict[str, list[str]] = {}
         for tool in (WRITE, EDIT):
             steps = []
-            for step in rule["run"].split(" && "):
+            for step in [rule["run"]] if "from" in rule else rule["run"].split(" && "):
                 called = any((tool, call.tool.name, call.fixes) in present for call in calls_in(step))
                 if not called and (mark := (tool, repr(rule | {"run": step}))) not in done:
                     done.add(mark)

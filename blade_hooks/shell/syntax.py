@@ -21,10 +21,11 @@ WRAPPERS = frozenset(
 # Words in front of a tool that only mean "the project's copy".
 RUNNERS = (
     *("npx", "npm exec", "pnpm exec", "pnpm dlx", "pnpm", "pnpx", "yarn exec", "yarn run", "yarn", "bunx"),
-    *("bun x", "uv run", "uvx", "uv tool run", "pipx run", "python -m", "python3 -m"),
+    *("bun x", "uv run", "uvx", "uv tool run", "pipx run", "python -m", "python3 -m", "go tool", "go run"),
+    *("yarn dlx", "mise exec", "mise x", "bun run"),
 )
-# Those that choose an environment that we cannot find, so the call is theirs to make.
-ENVIRONMENTS = ("poetry run", "pipenv run", "pdm run", "hatch run", "bundle exec")
+# Those that name the project's environment. Where we cannot find the tool in it, the call is theirs to make.
+ENVIRONMENTS = ("poetry run", "pipenv run", "pdm run", "hatch run", "pixi run", "bundle exec")
 # Programs that do not change the text of the files that they are given.
 READERS = re.compile(
     r"cat|less|more|head|tail|[ef]?grep|rg|ag|ls|wc|diff|cmp|stat|file|echo|printf|test|\[|rm|mkdir|rmdir|touch"
@@ -104,8 +105,8 @@ def literal(node: Node) -> str | None:
 
 
 def program(word: str | None) -> str:
-    """`./node_modules/.bin/prettier` and `prettier@3` as `prettier`."""
-    return (word or "").rpartition("/")[2].partition("@")[0]
+    """`./node_modules/.bin/prettier`, `prettier@3` and `black==24.1` by the program's bare name."""
+    return (word or "").rpartition("/")[2].partition("@")[0].partition("==")[0]
 
 
 def unwrapped(argv: list[str | None]) -> int:

@@ -1,8 +1,9 @@
 """What we need to know about git, mostly without starting it."""
 
+import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from blade_hooks.system import files, paths, patterns, process
@@ -64,8 +65,22 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
 
 def holds(path: Path, text: bytes, env: Mapping[str, str]) -> bool:
     """Whether git's index has this very text for the file, as it does after a checkout, merge or stash."""
-    staged = _ask(path.parent, env, "cat-file blob", f":./{path.name}")
-    return staged.status == 0 and staged.stdout.splitlines() == text.splitlines()
+    staged = texts(path.parent, "", [path], env).get(path)
+    return staged is not None and staged.splitlines() == text.splitlines()
+
+
+def texts(folder: Path, revision: str, wanted: Sequence[Path], env: Mapping[str, str]) -> dict[Path, bytes]:
+    """The files' texts in a commit, or for "" in the index. A file that is not there is left out."""
+    found, wanted = dict[Path, bytes](), [path for path in wanted if "\n" not in str(path)]
+    for start in range(0, len(wanted), 200):  # a few at a time, so that the output stays under its limit
+        some = wanted[start : start + 200]
+        names = "".join(f"{revision}:./{paths.shown(path, folder)}\n" for path in some)
+        printed = io.BytesIO(_ask(folder, env, "cat-file --batch", stdin=os.fsencode(names)).stdout)
+        for path in some:
+            if header := re.fullmatch(rb"\w+ (\w+) (\d+)\n", printed.readline()):
+                text = printed.read(int(header[2]) + 1)[:-1]
+                found |= {path: text} if header[1] == b"blob" else {}
+    return found
 
 
 def listing(folder: Path, env: Mapping[str, str]) -> list[str]:

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from blade_hooks.system import git, paths, patterns
-from blade_hooks.tools import toolconfig
-from blade_hooks.tools.presets import Tool
+from blade_hooks.system import files, git, paths, patterns
+from blade_hooks.tools import filetypes, precommit, toolconfig
+from blade_hooks.tools.calls import Call
+from blade_hooks.tools.locate import Place
+from blade_hooks.tools.presets import Command, Tool
 
 _CONFLICT_START = re.compile(rb"^<{7}(?: |\r?$)", re.M)
 _CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n(?s:.*?)^>{7}", re.M)
@@ -22,7 +24,24 @@ def _by_name(files: tuple[str, ...]) -> re.Pattern[str] | None:
     return re.compile("|".join(map(fnmatch.translate, files)), re.I)
 
 
-def takes(tool: Tool, path: Path, root: Path) -> bool:
+def takes(tool: Tool, path: Path, root: Path, command: Command | None = None) -> bool:
+    """By the file's name, by its #! line, or because a plugin may know it."""
+    if _lists(tool, path, root) or (command and first_version(command, path)):
+        return True
+    if tool.scripts and not filetypes.of_script(path).isdisjoint(tool.scripts):
+        return True
+    manifests = paths.above(["package.json"], path.parent, root) if tool.plugins else ()
+    return any(re.search(tool.plugins.encode(), files.peek(one) or b"") for one in manifests)
+
+
+def first_version(command: Command, path: Path) -> str:
+    """For a type of file that the command has not always taken, the version that brought it."""
+    return next(
+        (since for one, since in command.since.items() if fnmatch.fnmatch(path.name.lower(), one)), ""
+    )
+
+
+def _lists(tool: Tool, path: Path, root: Path) -> bool:
     if by_name := _by_name(tool.files):
         return bool(by_name.match(path.name))
     with_folders = any("/" in pattern for pattern in tool.files)
@@ -37,10 +56,11 @@ def unfit(text: bytes) -> str:
 
 
 def reason(
-    tool: Tool, leader: Tool | None, path: Path, text: bytes, root: Path, env: Mapping[str, str]
+    call: Call, leader: Tool | None, path: Path, text: bytes, place: Place, env: Mapping[str, str]
 ) -> str:
     """Why the tool does not get the file, or "". It also keeps out of what its leader excludes."""
-    if not takes(tool, path, root):
+    tool, root = call.tool, place.root
+    if not takes(tool, path, root, call.command):
         return f"not a file type for {tool.name}"
     if why := unfit(text):
         return why
@@ -48,16 +68,24 @@ def reason(
         return f"the file tells {tool.name} to skip it"
     if git.ignores(path, root, env):
         return "the file is git-ignored"
-    return _excluded(tool, path, root) or (_excluded(leader, path, root) if leader else "")
-
-
-def _excluded(tool: Tool, path: Path, root: Path) -> str:
-    """What the project's own excludes say. Most tools forget them for a file that is named."""
-    for listing in paths.above(tool.ignore_files, path.parent, root):
+    for listing in _ignore_files(call, path, place):
         if patterns.listed(path, [(listing.parent, listing)]):
             return f"{paths.shown(listing, root)} lists it"
+    named = place.source.endswith(precommit.CONFIGS)
+    return _excluded(tool, path, root, named) or (_excluded(leader, path, root, named) if leader else "")
+
+
+def _ignore_files(call: Call, path: Path, place: Place) -> list[Path]:
+    """Where the rule says which folder the call is made from, only the lists in that folder count."""
+    if any(word.partition("=")[0] == "--ignore-path" for word in call.options):
+        return []
+    return list(paths.above(call.tool.ignore_files, place.folder or path.parent, place.folder or place.root))
+
+
+def _excluded(tool: Tool, path: Path, root: Path, named: bool) -> str:
+    """What the project's own excludes say. Most tools forget them for a file that is named."""
     own = toolconfig.find(tool.configs, path.parent, root) if tool.excludes else None
-    for keys, syntax in tool.excludes:
+    for keys, syntax, _ in (one for one in tool.excludes if one.when_named or not named):
         listed = [(own[0], key, toolconfig.lookup(own[1], key)) for key in keys] if own else []
         for config, key, value in (*listed, *toolconfig.values(keys, path.parent, root)):
             if _matches(syntax, value, path.relative_to(config.parent)):

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blade_hooks.errors import Problem
-from blade_hooks.system import paths, process, text
-from blade_hooks.tools import locate, toolconfig
+from blade_hooks.system import copies, paths, process, programs, text
+from blade_hooks.tools import advice, locate, pins, toolconfig
 from blade_hooks.tools.calls import FILE, Call
+from blade_hooks.tools.environments import Program
 from blade_hooks.tools.locate import Place
 from blade_hooks.tools.presets import Argument, Command, Tool
 
@@ -45,7 +46,7 @@ def run_cold(job: Job) -> process.Result:
 
 class Launch(NamedTuple):
     call: Call
-    program: str
+    program: Program
     added: tuple[str, ...]  # arguments that pass on what the project's other configs say
     path: Path
     cwd: Path
@@ -64,32 +65,50 @@ class Launch(NamedTuple):
         only_reports = self.command.kind == "check"
         return self.command.stdin or self.command.check if only_reports else getattr(self.command, form)
 
+    def _options(self, form: Form) -> list[str]:
+        """Where the call and the preset have the same flag, such as for the output's format, ours counts."""
+        ours, kept, dropping = (
+            {_flag(word) for word in self.arguments(form) or () if word[:1] == "-"},
+            [],
+            False,
+        )
+        for word in self.call.options:
+            dropping = _flag(word) in ours if word.startswith("-") else dropping
+            kept += [word] * (not dropping)
+        return [*self.added, *kept]
+
+    @property
+    def version(self) -> str:
+        return locate.version(self.call.tool, self.program, self.cwd, self.env)
+
     def on_stdin(self, form: Form) -> bool:
         usable = self.command.stdin is not None and self.arguments(form) is not None
         return usable and not (form is Form.ALL and self.needs_file)
 
     def on_copy(self, form: Form, copy: Path) -> tuple[str, ...] | None:
         """The command that gives this form on a copy. The typed one would not hold its fixes back."""
-        if self.command.stdin is None and (args := self.arguments(form)):
-            return self._argv(args, (*self.added, *self.call.options), copy)
+        if self.command.stdin is None and (
+            args := self.command.copy if form is Form.ALL else self.arguments(form)
+        ):
+            return self._argv(args, self._options(form), copy)
         return self.typed(copy) if form is Form.ALL or self.command.kind == "check" else None
 
     def folder_in(self, mirror: str) -> Path:
         """Where it starts, given a copy in this mirror. Poetry and its like need the real folder's path."""
-        folder = Path(f"{mirror}{self.cwd}")
+        folder = copies.within(mirror, self.cwd)
         return folder if folder.is_dir() and not self.call.own_environment else self.cwd
 
     def typed(self, file: Path) -> tuple[str, ...]:
         return self._argv(self.call.args, self.added, file)
 
     def job(self, form: Form, given: bytes, deadline: float) -> Job:
-        argv = self._argv(self.arguments(form) or (), (*self.added, *self.call.options), self.path)
+        argv = self._argv(self.arguments(form) or (), self._options(form), self.path)
         return Job(self.call.tool, argv, self.cwd, self.env, self.path, given, deadline)
 
     def _argv(self, args: Sequence[str], added: Sequence[str], file: Path) -> tuple[str, ...]:
         lead = next((i for i, word in enumerate(args) if word.startswith("-") or FILE in word), len(args))
         words = (word.replace(FILE, str(file)) for word in (*args[:lead], *added, *args[lead:]))
-        return (*self.call.prefix, self.program, *words)
+        return (*self.call.prefix, *self.program.argv, *words)
 
 
 def leader_of(tool: Tool, all_calls: Sequence[Call]) -> Tool | None:
@@ -109,14 +128,19 @@ def prepare(
     config, own = toolconfig.find(tool.configs, folder, top) or (None, {})
     chosen = any(word.partition("=")[0] in ("-c", "--config") for word in call.args)
     program = _program(call, folder, place, env, name, configured=bool(config) or chosen)
+    if call.own_environment and program.argv != (call.program,):  # we have found it, so no wrapper is needed
+        call = call._replace(prefix=call.prefix[:-2])
+    env |= program.env
     if tool.needs_config and not config and not chosen:
         raise Unavailable(f"{tool.name} has no config for {name}. Add {tool.configs[0]}, or remove the rule.")
     cwd = {"config": config.parent if config else root, "file": folder}.get(tool.run_from, root)
     if chosen or not path or FILE not in call.args:
         cwd = root  # the user's own paths count from there
+    if place.folder and not (tool.run_from == "file" and not call.options):
+        cwd = place.folder
 
     added, leader = _arguments(tool.arguments if call.command else (), own, call, folder, top), None
-    if (companion := tool.companion) and not _set(companion.unless, own, call):
+    if (companion := tool.companion) and not place.source and not _set(companion.unless, own, call):
         styled = not config and toolconfig.find_value(companion.unless, folder, top)
         if not styled and (leader := leader_of(tool, all_calls)):
             added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
@@ -130,22 +154,43 @@ def _needs_the_disk(tool: Tool, own: Mapping[str, object], cwd: Path) -> bool:
     return any(on) or any(paths.exists(cwd / name) for name in tool.no_stdin_beside)
 
 
+def pin_of(call: Call, folder: Path, place: Place) -> pins.Pin | None:
+    return pins.find(call.tool, call.asks_for, place.source, folder, place.root, place.top)
+
+
 def _program(
     call: Call, folder: Path, place: Place, env: Mapping[str, str], name: str, configured: bool
-) -> str:
-    tool, typed = call.tool, call.program
-    found = typed if call.own_environment else locate.program(typed, folder, place, env)
-    if not place.trusted and (
-        (tool.runs_project_code and configured)
-        or call.own_environment
-        or ("/" in typed and not os.path.isabs(typed))
-        or (not found and locate.own_copy(tool.program, folder, place.root))
-    ):
-        fix = "Allow that with: blade-hooks trust"
-        raise Unavailable(f"{tool.name} would run this project's own code for {name}. {fix}")
-    if not found:
-        raise Unavailable(f"{typed} not found for {name}. Install it: {locate.install_command(tool, folder)}")
-    return found
+) -> Program:
+    """The first copy of the tool that has the pinned version. Raises Unavailable."""
+    tool, typed, pin = call.tool, call.program, pin_of(call, folder, place)
+    unapproved = (
+        f"{tool.name} would run this project's own code for {name}. Allow that with: blade-hooks trust"
+    )
+    relative = programs.is_path(typed) and not os.path.isabs(typed)
+    if not place.trusted and ((tool.runs_project_code and configured) or call.own_environment or relative):
+        raise Unavailable(unapproved)
+    if call.own_environment:
+        return next(locate.in_project(tool, folder, place, env), Program((typed,)))
+    if programs.is_path(typed):  # the user has chosen this very program
+        if not (path := locate.program(typed, folder, place, env)):
+            raise Unavailable(
+                f"{typed} not found for {name}. Install it: {advice.install(tool, pin, folder)}"
+            )
+        return Program((path,))
+    others = []
+    for retry in (False, True):
+        for found in locate.candidates(tool, pin, folder, place, env, retry):
+            if not pin or found.exact or pin.allows(version := locate.version(tool, found, folder, env)):
+                return found
+            others.append(version)
+    if not place.trusted and (locate.own_copy(tool.program, folder, place.root) or (pin and pin.hook)):
+        raise Unavailable(unapproved)
+    fix = advice.install(tool, pin, folder)
+    if not pin:
+        raise Unavailable(f"{typed} not found for {name}. Install it: {fix}")
+    wanted = " ".join([tool.program, " or ".join(pin.versions), *(["with its plugins"] * bool(pin.extras))])
+    only = f", and only {others[0] or 'another version'} was found" if others else ", which was not found"
+    raise Unavailable(f"{name} was left as it is: {pin.source} pins {wanted}{only}. Install it: {fix}")
 
 
 def _set(keys: Sequence[str], own: Mapping[str, object], call: Call) -> bool:
@@ -163,7 +208,12 @@ def _arguments(
 ) -> list[str]:
     added: list[str] = []
     for argument in wanted:
-        if not _set([*argument.unless, _flag(argument.args[0])], own, call):
+        flag = _flag(argument.args[0])
+        if (
+            not _set(argument.unless, own, call)
+            and not _set([flag], {}, call)
+            and flag not in map(_flag, added)
+        ):
             value = toolconfig.find_value(argument.sources, folder, top)
             added += [word.replace("{value}", value) for word in argument.args] if value else []
     return added

@@ -1,23 +1,20 @@
 """Finding the copy of a tool that the project itself would use."""
 
 import os
-import shutil
 import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.system import files, git, paths, process
+from blade_hooks.system import files, git, paths, process, programs
+from blade_hooks.tools import environments, lookups, pins, precommit
+from blade_hooks.tools.environments import Program, in_prefix
+from blade_hooks.tools.pins import Pin
 from blade_hooks.tools.presets import Tool
 
-_BIN_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
-_ADDS = {
-    "package-lock.json": "npm install --save-dev",
-    "pnpm-lock.yaml": "pnpm add --save-dev",
-    "yarn.lock": "yarn add --dev",
-    "bun.lock": "bun add --dev",
-}
+_BIN_FOLDERS = (f".venv/{programs.SCRIPTS}", f"venv/{programs.SCRIPTS}", "node_modules/.bin", "vendor/bin")
+INSTALLED = "blade-hooks-installed"  # marks a private folder whose install has finished
 _VERSION_FILES = ".tool-versions mise.toml .mise.toml .python-version .node-version .ruby-version"
 
 
@@ -26,6 +23,8 @@ class Place(NamedTuple):
 
     root: Path
     trusted: bool  # its own formatters and their configs may run
+    folder: Path | None = None  # where the rule says that the call is made
+    source: str = ""  # the file that the call was carried over from
 
     @property
     def top(self) -> Path:
@@ -40,7 +39,7 @@ def bin_folders(folder: Path, root: Path) -> Iterator[str]:
     if not paths.exists(f"{root}/.git") and (top := git.top(root)):
         yield from bin_folders(root.parent, top)
     elif main := git.in_main_tree(root):  # a fresh worktree has installed nothing yet
-        yield from (f"{main}/{name}" for name in _BIN_FOLDERS)
+        yield from bin_folders(main / folder.relative_to(root) if paths.inside(folder, root) else main, main)
 
 
 @cache
@@ -48,56 +47,109 @@ def _ours() -> str:
     return sysconfig.get_path("scripts")
 
 
-def _runnable(path: str) -> bool:
-    return os.access(path, os.X_OK) and not os.path.isdir(path)
-
-
 def own_copy(name: str, folder: Path, root: Path) -> str | None:
-    return next(filter(_runnable, (f"{bin}/{name}" for bin in bin_folders(folder, root))), None)
+    return programs.first(name, bin_folders(folder, root))
 
 
 def program(name: str, folder: Path, place: Place, env: Mapping[str, str]) -> str | None:
-    """The project's copy, then the one on PATH, then ours. An unapproved project's copies do not count."""
-    if "/" in name:
-        return str(place.root / name) if paths.exists(place.root / name) else None
-    if place.trusted and (found := own_copy(name, folder, place.root)):
-        return found
+    """For a command that we do not know: the project's copy, then the one on PATH, then ours."""
+    if programs.is_path(name):
+        return str(path) if paths.exists(path := (place.folder or place.root) / name) else None
+    return (place.trusted and own_copy(name, folder, place.root)) or next(
+        _global(name, folder, place, env), None
+    )
+
+
+def _global(name: str, folder: Path, place: Place, env: Mapping[str, str]) -> Iterator[str]:
+    """Those on PATH, then ours. An unapproved project's copies do not count."""
     foreign = not place.trusted and not paths.inside(paths.home(), place.root)
-    search = [f for f in _path(env) if not (foreign and paths.inside(Path(f), place.root))]
-    return _first(name, [*search, _ours()], folder, env)
+    search = [f for f in programs.search_path(env) if not (foreign and paths.inside(Path(f), place.root))]
+    return _all(name, [*search, _ours()], folder, env)
 
 
-def install_command(tool: Tool, folder: Path) -> str:
-    """The preset's advice, in the words of the project's own package manager."""
-    lock = next(paths.above(_ADDS, folder), None)
-    return tool.install.replace(_ADDS["package-lock.json"], _ADDS[lock.name]) if lock else tool.install
+def private_folder(tool: Tool, pin: Pin | None) -> Path:
+    """Where `blade-hooks install` puts the tool."""
+    wanted = (pin.versions, pin.extras) if pin else ()
+    return paths.home() / f".cache/blade-hooks/tools/{tool.program}-{paths.digest(tool.package, wanted)[:12]}"
+
+
+def in_project(
+    tool: Tool, folder: Path, place: Place, env: Mapping[str, str], retry: bool = False
+) -> Iterator[Program]:
+    """The copies in the project's own environments, nearest first."""
+    if place.trusted:
+        yield from (
+            Program((path,)) for path in programs.among(tool.program, bin_folders(folder, place.root))
+        )
+        yield from environments.copies(tool, folder, place.top, env, retry)
+        if (main := git.in_main_tree(folder)) and (top := git.top(main)):
+            yield from environments.copies(tool, main, top, env, retry)
+
+
+def candidates(
+    tool: Tool, pin: Pin | None, folder: Path, place: Place, env: Mapping[str, str], retry: bool = False
+) -> Iterator[Program]:
+    """Every copy that could serve, best first. With `retry`, the package managers are asked afresh."""
+    if pin and (hook := pin.hook) and place.trusted:
+        key = hook, pin.extras, [(one, files.stamp(one)) for one in precommit.stores(env)]
+        prefixes = lookups.remembered(
+            key, lambda: "\n".join(precommit.environments(*hook, pin.extras, env)), retry
+        )
+        for prefix in prefixes.splitlines():
+            if found := in_prefix(prefix, tool.program):
+                yield Program(
+                    (found,),
+                    {"NODE_PATH": f"{prefix}/lib/node_modules"} if tool.registry == "npm" else {},
+                    exact=True,
+                )
+    if pin and (pin.hook or pin.extras):
+        yield from _installed(tool, pin)
+    # Another copy of a Python tool would lack the plugins that the pin adds, and could spoil a file.
+    if not (pin and tool.registry == "pypi" and any(not pins.in_words(tool, [one]) for one in pin.extras)):
+        yield from in_project(tool, folder, place, env, retry)
+        yield from (Program((path,)) for path in _global(tool.program, folder, place, env))
+    yield from _installed(tool, pin)
+
+
+def _installed(tool: Tool, pin: Pin | None) -> Iterator[Program]:
+    if paths.exists((prefix := private_folder(tool, pin)) / INSTALLED) and (
+        found := in_prefix(prefix, tool.program)
+    ):
+        yield Program((found,), exact=True)
+
+
+def version(tool: Tool, found: Program, folder: Path, env: Mapping[str, str]) -> str:
+    """What the program says that it is, or ""."""
+
+    def ask() -> str:
+        said = process.ask([*found.argv, *tool.version], folder, {**env, **found.env})
+        return "" if said.status else pins.printed(said.output)
+
+    key = found, [files.stamp(word) for word in found.argv]
+    return lookups.remembered(key, ask) or lookups.remembered(key, ask, retry=True) if tool.version else ""
 
 
 def on_path(name: str, folder: Path, env: Mapping[str, str]) -> str | None:
-    return _first(name, _path(env), folder, env)
+    return next(_all(name, programs.search_path(env), folder, env), None)
 
 
-def _path(env: Mapping[str, str]) -> list[str]:
-    return [folder for folder in env.get("PATH", os.defpath).split(":") if folder.startswith("/")]
-
-
-def _first(name: str, search: list[str], folder: Path, env: Mapping[str, str]) -> str | None:
-    for candidate in filter(_runnable, (f"{bin}/{name}" for bin in search)):
+def _all(name: str, search: list[str], folder: Path, env: Mapping[str, str]) -> Iterator[str]:
+    for candidate in programs.among(name, search):
         if not candidate.endswith(f"/shims/{name}"):
-            return candidate
+            yield candidate
+            continue
         shims = Path(candidate).parent
         chosen_by = (*paths.above(_VERSION_FILES.split(), folder), shims, shims.parent / "version")
         stamps = tuple(map(files.stamp, chosen_by))
         if found := _behind_shim(candidate, folder, tuple(env.items()), stamps):
-            return found if _runnable(found) else candidate
-    return None
+            yield programs.at(found) or candidate
 
 
 @lru_cache(maxsize=128)
 def _behind_shim(shim: str, folder: Path, env: tuple[tuple[str, str], ...], stamps: object) -> str | None:
     """The program that a version manager's shim stands for. A shim is slow, and outlives its program."""
     home = Path(shim).parent.parent
-    manager = shutil.which(home.name.lstrip("."), path=f"{dict(env).get('PATH', '')}:{home}/bin")
+    manager = programs.first(home.name.lstrip("."), [*programs.search_path(dict(env)), f"{home}/bin"])
     if not manager:
         return shim
     result = process.ask([manager, "which", os.path.basename(shim)], folder, dict(env))

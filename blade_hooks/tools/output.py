@@ -25,15 +25,21 @@ def from_lines(tool: Tool, command: Command, exit: process.Result, text: bytes) 
     # A linter has one status for findings and syntax errors, and some tools exit with 0 after one. There,
     # only the preset's own pattern tells them apart.
     linted = exit.status in (0, *command.findings_status)
-    fatal = re.search(command.syntax_error, output)
-    fatal = None if linted and command.syntax_error == Command("").syntax_error else fatal
-    if exit.status == 0 and not fatal and command.kind != "check":  # a linter may exit with 0 after warnings
+    usual = command.syntax_error == Command("").syntax_error
+    fatal = None if linted and usual else re.search(command.syntax_error, output)
+    warns = command.kind == "check" or 0 in command.findings_status  # it may exit with 0 after warnings
+    if exit.status == 0 and not fatal and not warns:
         return RuleResult(Case.DONE, text, exit=exit)
     found = [fatal] if fatal else re.finditer(command.finding, output) if linted else []
-    rows = ((int(one["line"]), one.groupdict().get("code") or "", one["message"].strip()) for one in found)
-    findings = tuple(Finding(tool.name, *row, text) for row in rows)
+    findings = tuple(of_match(tool, one, text) for one in found)
     case = Case.SYNTAX_ERROR if fatal else Case.DONE if findings or not exit.status else Case.BROKEN
     return RuleResult(case, text, exit=exit, findings=findings)
+
+
+def of_match(tool: Tool, found: re.Match[str], text: bytes) -> Finding:
+    said = {name: value for name, value in found.groupdict().items() if value}
+    line, cell = int(said.get("line", 1)), int(said.get("cell", 0))
+    return Finding(tool.name, line, said.get("code", ""), said.get("message", "").strip(), text, cell=cell)
 
 
 def skipped(tool: Tool, text: bytes) -> RuleResult:
@@ -58,10 +64,14 @@ def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes)
     findings, offsets = [], _Offsets(text)
     for one in read(report, "findings") or ():
         line, code, message = read(one, "line") or 1, read(one, "code") or "", read(one, "message") or ""
-        finding = Finding(tool.name, line, code, message, text)
+        finding = Finding(tool.name, line, code, message, text, cell=read(one, "cell") or 0)
         if _matches(one, command.report.get("fatal")):
             return RuleResult(Case.SYNTAX_ERROR, text, exit=exit, findings=(finding,))
-        edits = read(one, "edits") if readable and not _matches(one, command.report.get("unsafe")) else None
+        edits = (
+            read(one, "edits")
+            if readable and not finding.cell and not _matches(one, command.report.get("unsafe"))
+            else None
+        )
         fix = []
         for edit in edits if isinstance(edits, list) else [edits] if edits else []:
             start, end = (offsets.of(read(edit, name)) for name in ("start", "end"))

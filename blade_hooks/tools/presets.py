@@ -16,7 +16,11 @@ from blade_hooks.system import files, limits, paths
 _PACKAGE = Path(__file__).parent.parent
 BUILT_IN = _PACKAGE / "_presets" if (_PACKAGE / "_presets").is_dir() else _PACKAGE.parent / "presets"
 
-_RUNNER_FLAGS = {"--", "-y", "--yes", "--no", "--no-install", "--frozen", "--no-sync", "--locked", "-q"}
+_RUNNER_FLAGS = re.compile(
+    r"--|-[yqs]|--(?:yes|no|no-install|frozen|no-sync|locked|offline|quiet|silent|isolated|active|no-project"
+    r"|dev|all-extras|all-groups)"
+)
+_RUNNER_OPTIONS = re.compile(r"-p|--(?:from|with|spec|package|group|only-group|extra|python)|-modfile")
 
 
 class Command(NamedTuple):
@@ -25,9 +29,14 @@ class Command(NamedTuple):
     run: str  # the template that `init` writes; its words are how we recognise the call
     kind: str = "layout"  # or "fix", if it may do more than lay the code out; or "check", if it only reports
     stdin: tuple[str, ...] | None = None  # the arguments that make it filter stdin to stdout instead
+    copy: tuple[str, ...] | None = (
+        None  # without `stdin`: arguments for a copy, if `run` prints what we cannot read
+    )
     layout: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it makes only its layout changes
     check: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it prints only its findings
     hooks: tuple[str, ...] = ()  # its ids in a pre-commit config, besides the preset's name
+    hook_types: Mapping[str, Sequence[str]] = {}  # by id: the types that the hook gets, if not all of ours
+    since: Mapping[str, str] = {}  # more file patterns, each with the first version that takes them
     checking: tuple[str, ...] = ()  # flags with which a project's call checks instead of writing
     options: tuple[str, ...] = ()  # extra flags that are safe with `stdin`; "--flag=" takes a value
     aliases: Mapping[str, str] = {}  # other spellings of the flags in `run`
@@ -42,6 +51,7 @@ class Command(NamedTuple):
 class Exclude(NamedTuple):
     keys: tuple[str, ...]  # in the tool's own config, or "file#dotted.key"
     syntax: str  # "regex", "glob", or "path": a path from the config's folder, or any part's name
+    when_named: bool = True  # if false, pre-commit's call, which names each file, does not heed them
 
 
 class Argument(NamedTuple):
@@ -67,6 +77,7 @@ class Detect(NamedTuple):
     files: tuple[str, ...] = ()
     dependencies: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ("format",)  # two tools that share a job and a file type would fight
+    replaces: tuple[str, ...] = ()  # tools that it runs itself, so that their configs are no sign of them
     rank: int = 0  # of two rivals with equal signs, the higher wins
 
 
@@ -88,6 +99,9 @@ class Tool(NamedTuple):
     scripts: tuple[str, ...] = ()  # identify's tags for the #! lines that it takes, such as "shell"
     version: tuple[str, ...] = ("--version",)
     configs: tuple[str, ...] = ()  # "file" or "file#section", in the tool's own order
+    required_version: tuple[str, ...] = ()  # keys in its config that pin it
+    plugins: str = ""  # a pattern for npm packages that add file types. Beside one, the tool is asked
+    walks_past: tuple[str, ...] = ()  # patterns of what it leaves out when it is given a folder
     needs_config: bool = False
     runs_project_code: bool = False  # its config is, or can load, a program
     run_from: str = "root"  # or "config", or "file": the folder that holds it
@@ -105,9 +119,25 @@ class Tool(NamedTuple):
     detect: Detect = Detect()
     tested: bool = False  # the catalogue test runs the real tool
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
     def program(self) -> str:
         return words(self.commands[0].run)[0]
+
+    @property
+    def whole_project(self) -> bool:
+        """It checks the project and not a file, as a type checker does, and so belongs in a Stop rule."""
+        return all(one.kind == "check" and "{file_path}" not in one.run for one in self.commands)
+
+    @property
+    def registry(self) -> str:
+        return self.package.partition(":")[0]
+
+    @property
+    def package_name(self) -> str:
+        return self.package.partition(":")[2] or self.program
 
     @property
     def config_names(self) -> set[str]:
@@ -170,7 +200,9 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
             if command.get("kind", "fix") not in ("layout", "fix", "check"):
                 raise ValueError('"kind" must be "layout", "fix" or "check"')
         tool = _build(Tool, table)
-        if not tool.commands or not all("{file_path}" in words(c.run) for c in tool.commands):
+        if not tool.commands or not (
+            tool.whole_project or all("{file_path}" in words(c.run) for c in tool.commands)
+        ):
             raise ValueError('it needs [[commands]], each with {file_path} in its "run"')
         return tool
     except (ValueError, TypeError, AttributeError) as error:
@@ -182,7 +214,9 @@ class Catalogue:
 
     def __init__(self, presets: Mapping[str, Tool | Bundle], problems: Sequence[str] = ()) -> None:
         self.presets, self.problems = presets, problems  # a broken file costs only its own preset
-        self.tools = {name: preset for name, preset in presets.items() if isinstance(preset, Tool)}
+        every = {name: preset for name, preset in presets.items() if isinstance(preset, Tool)}
+        self.tools = {name: tool for name, tool in every.items() if not tool.whole_project}
+        self.checkers = {name: tool for name, tool in every.items() if tool.whole_project}
         self.by_program: dict[str, list[Tool]] = {}
         for tool in self.tools.values():
             self.by_program.setdefault(tool.program, []).append(tool)
@@ -195,7 +229,7 @@ class Catalogue:
     def templates(self, name: str) -> list[str]:
         """One for each rule that the preset stands for."""
         runs = [command.run for tool in self.members(name) for command in tool.commands]
-        return runs if name in self.tools else [" && ".join(runs)]
+        return [" && ".join(runs)] if isinstance(self.presets[name], Bundle) else runs
 
 
 def _listing(folder: Path) -> list[str]:
@@ -232,11 +266,20 @@ def without_runner(argv: tuple[str, ...]) -> tuple[str, ...]:
         prefix = tuple(runner.split())
         if argv[: len(prefix)] == prefix:
             rest = argv[len(prefix) :]
-            while rest and rest[0] in _RUNNER_FLAGS:
-                rest = rest[1:]
+            if runner.startswith("mise") and "--" in rest:  # what stands before that names tools to load
+                rest = rest[rest.index("--") :]
+            while rest and (
+                _RUNNER_FLAGS.fullmatch(rest[0]) or _RUNNER_OPTIONS.fullmatch(rest[0].split("=")[0])
+            ):
+                rest = rest[1 + bool(_RUNNER_OPTIONS.fullmatch(rest[0])) :]
             if rest and not rest[0].startswith("-"):
-                return without_runner((re.sub(r"^@[^/]*/|@[^/]*$", "", rest[0]), *rest[1:]))
+                return without_runner((_bare(rest[0]), *rest[1:]))
     return argv
+
+
+def _bare(package: str) -> str:
+    """The program in `@scope/tool@3`, `tool[extra]==1.0` or `example.org/cmd/tool@v1`. A path stays."""
+    return package if package.startswith((".", "/")) else syntax.program(package).partition("[")[0]
 
 
 @lru_cache(maxsize=512)

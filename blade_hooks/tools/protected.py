@@ -28,17 +28,22 @@ _TAG_IN_SCRIPT = re.compile(rb"(?is)<(?:script|style)\b[^>]*>(?:(?!</s).)*?\{\{ 
 _FENCE = re.compile(rb"(?ms)^ *```.*?^ *```")
 
 
-def reason(path: Path, text: bytes, root: Path, named: Sequence[str]) -> str:
-    """Why the file is left alone, or "". A rule whose `files` name such a path, in `named`, does get it."""
+def reason(path: Path, text: bytes, root: Path, named: Sequence[str], checked: bool) -> str:
+    """Why the file is left alone, or "". A rule whose `files` name such a path, in `named`, does get it.
+
+    `checked` says that the project's own check covers the file, which outweighs a guess from a folder's name.
+    """
     name, spelled = f"/{paths.shown(path, root)}".lower(), [f"/{one}".lower() for one in named]
-    for kind, pattern in (_CERTAIN | _LIKELY).items():
+    for kind, pattern in (_CERTAIN if checked else _CERTAIN | _LIKELY).items():
         if re.search(pattern, name) and not any(re.search(pattern, one) for one in spelled):
             return f"the file is {kind}" if kind in _CERTAIN else f"the file seems to be {kind}. {HINT}"
     if _says_generated(text[:10_000].lower()) or _linguist_says(path, root):
         return "the file is marked as generated or vendored"
     if name.endswith((".js", ".mjs", ".cjs", ".css")) and len(text) > 2000 + 300 * text.count(b"\n"):
         return "the file is minified"
-    asked = any("templates/" in one or one.endswith(".html") for one in spelled)
+    asked = (checked and name.endswith(".html")) or any(
+        "templates/" in one or one.endswith(".html") for one in spelled
+    )
     if not asked and _is_template(path, text, root):
         return f"the file seems to be a template in another language. {HINT}"
     return ""

@@ -72,6 +72,22 @@ def value(path: Path, dotted: str) -> Any:
     return None if isinstance(parsed, str) else lookup(parsed, dotted)
 
 
+def parsed_as(path: Path, suffix: str) -> Any:
+    """The settings in a file whose name does not show its format."""
+    return _parse(files.peek(path) or b"", f"{path.name}{suffix}")
+
+
+def tables(path: Path, keys: Iterable[str]) -> Iterator[Any]:
+    """The values at dotted keys, where one `*` stands for every key of a table."""
+    for key in keys:
+        before, star, after = key.partition(".*")
+        found = value(path, before)
+        if not star:
+            yield found
+        elif isinstance(found, Mapping):
+            yield from (lookup(table, after.lstrip(".")) for table in found.values())
+
+
 def section(path: Path, name: str) -> Mapping[str, Any] | None:
     """A table in a TOML, JSON or INI file. Any other file, or a setting that is no table, reads as empty."""
     found = value(path, name)
@@ -81,7 +97,7 @@ def section(path: Path, name: str) -> Mapping[str, Any] | None:
 def _candidates(sources: Iterable[str], folder: Path, stop: Path | None) -> Iterable[tuple[Path, str]]:
     split = [source.partition("#") for source in sources]
     for path in paths.above(dict.fromkeys(name for name, _, _ in split), folder, stop):
-        yield from ((path, key) for name, _, key in split if str(path).endswith(f"/{name}"))
+        yield from ((path, key) for name, _, key in split if paths.slashed(path).endswith(f"/{name}"))
 
 
 def find(sources: Iterable[str], folder: Path, stop: Path | None) -> tuple[Path, Mapping[str, Any]] | None:

@@ -5,12 +5,18 @@ import subprocess
 import pytest
 
 from blade_hooks.setup import edits
-from blade_hooks.setup.detect import detect
+from blade_hooks.setup.detect import choices
+from blade_hooks.setup.survey import Survey
 from blade_hooks.system import patterns
 from blade_hooks.tools import ignore
 
 BLACK = "[tool.black]\nline-length = 100\n"
 RUFF = "[tool.ruff]\nline-length = 100\n"
+
+
+def detect(root):
+    survey = Survey(root)
+    return choices(survey), survey.unread
 
 
 def package(*names, **more):
@@ -89,7 +95,7 @@ def tools_for(root, name):
         ({".pre-commit-config.yaml": hooks("shfmt")}, "shfmt", ".pre-commit-config.yaml has the hook shfmt"),
         ({"Makefile": "fmt:\n\tshfmt -w .\n"}, "shfmt", "Makefile runs shfmt"),
         (
-            {".github/workflows/a.yml": "- run: taplo fmt\n"},
+            {".github/workflows/a.yml": "steps:\n- run: taplo fmt\n"},
             "taplo",
             ".github/workflows/a.yml runs taplo fmt",
         ),
@@ -166,7 +172,7 @@ def test_no_evidence(project, files):
                 "go.mod": "",
                 ".golangci.yml": "formatters:\n  enable:\n    - goimports\n  disable:\n    - gofumpt\n",
             },
-            {"a.go": ["goimports", "gofmt"]},
+            {"a.go": ["golangci-lint"]},
         ),
         ({"main.tf": "", ".opentofu-version": ""}, {"a.tf": ["tofu"]}),
         ({".standard.yml": "", "Gemfile": 'gem "rubocop"\n'}, {"a.rb": ["standardrb"]}),
@@ -182,7 +188,7 @@ def test_no_evidence(project, files):
             },
         ),
         (
-            {"web/.prettierrc": "", ".github/workflows/ci.yml": "- run: npx prettier --check .\n"},
+            {"web/.prettierrc": "", ".github/workflows/ci.yml": "steps:\n- run: npx prettier --check .\n"},
             {"web/a.ts": ["prettier"], "README.md": []},
         ),
         (

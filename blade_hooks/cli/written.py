@@ -1,0 +1,51 @@
+"""The files that init writes must pass the project's own check too, so they get its rules."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from blade_hooks import hook
+from blade_hooks.config import layers
+from blade_hooks.config.project import Project
+from blade_hooks.engine import authors, events
+from blade_hooks.hosts import HOSTS
+from blade_hooks.model import WRITE, Action, Event, Phase
+from blade_hooks.setup import edits
+from blade_hooks.system import files, git, paths
+
+
+def _files(root: Path) -> list[Path]:
+    ours = [root / layers.FOLDER / name for name in (edits.SCHEMA_FILE, *layers.FILE_NAMES.values())]
+    return [
+        path
+        for path in (*ours, *(host.settings_file(root) for host in HOSTS.values()))
+        if paths.inside(path, root)
+    ]
+
+
+def as_now(root: Path) -> dict[Path, bytes]:
+    return {path: files.peek(path) or b"" for path in _files(root)}
+
+
+def as_committed(root: Path) -> dict[Path, bytes]:
+    found = git.texts(root, "HEAD", [path for path in _files(root) if path.is_file()], os.environ)
+    return {path: found.get(path) or b"" for path in _files(root)}
+
+
+def tidy(project: Project, before: Mapping[Path, bytes]) -> None:
+    """Only the lines that differ from `before` are laid out. A file that is all ours gets fixes too."""
+    for path, old in before.items():
+        if (now := files.peek(path)) not in (None, old):
+            action = Action(
+                WRITE, {"file_path": str(path), "content": authors.decoded(now or b"")}, authors.decoded(old)
+            )
+            event = Event(
+                "init",
+                Phase.POST,
+                project.root,
+                tool=WRITE,
+                actions=(action,),
+                by_hand=not old,
+                tools_only=True,
+            )
+            events.handle(event, hook.new_effects(os.environ))

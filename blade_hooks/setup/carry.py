@@ -1,0 +1,168 @@
+"""The rules that make the same calls as the project's own check."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from blade_hooks.config import coverage
+from blade_hooks.model import PLACEHOLDERS
+from blade_hooks.setup import globs
+from blade_hooks.setup.survey import Survey
+from blade_hooks.setup.usage import NO_FOLDER, UNKNOWN, Use
+from blade_hooks.tools import filetypes, pins, precommit
+from blade_hooks.tools.presets import Command, Tool
+
+_FOR_STYLE = re.compile(r"(?i)fmt|format|lint|fix|pretti|style|check|tidy|pre-commit")
+_ROOT = PurePosixPath()
+CHECKER_TIMEOUT = 120_000
+
+
+class Carried(NamedTuple):
+    rule: dict[str, Any]
+    why: str
+
+
+def _counted(uses: Sequence[Use]) -> list[Use]:
+    """The calls that are the project's check. One that lays out a build's output, say, is not."""
+    uses = [one for one in uses if NO_FOLDER not in one.lost]
+    if hooked := [one for one in uses if one.task.source.endswith(precommit.CONFIGS)]:
+        return hooked
+    checks = [one for one in uses if one.checks]
+    flags = {(one.folder, one.options) for one in checks}
+    writes = [
+        one
+        for one in uses
+        if not one.checks and (_FOR_STYLE.search(one.task.name) or one.tool.name in one.task.name)
+    ]
+    # Such a call may cover more files than the check, but it must not undo the check's work with other flags.
+    rivals = {one.folder for one in checks}
+    return [
+        *checks,
+        *(one for one in writes if (one.folder, one.options) in flags or one.folder not in rivals),
+    ]
+
+
+def _joined(uses: Sequence[Use]) -> Iterator[Use]:
+    """One for all the calls that differ only in their files."""
+    groups: dict[object, list[Use]] = {}
+    for use in uses:
+        groups.setdefault((use.folder, _plain(use.options), use.exclude, use.types), []).append(use)
+    for group in groups.values():
+        # A call whose files we could not read says less than one whose files we could.
+        group = [one for one in group if not one.lost] or group
+        everything = globs.whole(group[0].folder)
+        files = (
+            everything
+            if any(one.files == everything for one in group)
+            else sum((one.files for one in group), ())
+        )
+        yield group[0]._replace(files=tuple(dict.fromkeys(files)))
+
+
+def _plain(options: Sequence[str]) -> str:
+    return " ".join(options).replace("=", " ")
+
+
+def _template(use: Use, survey: Survey) -> str:
+    """The preset's template with the call's flags, and with a version that only a script or CI names."""
+    flags = re.sub(rf"\{{({'|'.join(PLACEHOLDERS)})\}}", r"{{\1}}", shlex.join(use.options))
+    run = use.command.run.replace("{file_path}", f"{flags} {{file_path}}".lstrip())
+    folder, program = survey.root / use.folder, use.tool.program
+    if not pins.find(use.tool, (), use.task.source, folder, survey.root, survey.root):
+        named = (pins.in_words(use.tool, [task.script]) for task in survey.tasks)
+        if version := next(filter(None, named), ""):
+            return re.sub(rf"(?<!\S){re.escape(program)}(?= )", f"{program}@{version}", run, count=1)
+    return run
+
+
+def rules(tool: Tool, command: Command, survey: Survey) -> tuple[list[Carried], list[str]]:
+    """The rules for one command, if the project calls it, and what could not be carried over."""
+    every = [one for one in survey.uses if one.command is command]
+    uses, made = list(_joined(_counted(every))), dict[object, Carried]()
+    lost = [
+        f"{one.task.source}: {what} is only known when it runs {tool.name}"
+        for one in uses or every
+        for what in one.lost
+    ]
+    for use in uses:
+        if faulty := [one for one in (*use.files, *use.exclude) if not coverage.is_sound(one)]:
+            lost.append(
+                f"{use.task.source}: the pattern {faulty[0]} is malformed, so {tool.name} gets no rule"
+            )
+            continue
+        if unknown := [one for one in use.types if one not in filetypes.known()]:
+            lost.append(f"{use.task.source}: {unknown[0]} is no file type, so {tool.name} gets no rule")
+            continue
+        # A package that checks all of itself does so in its own way.
+        inner = [
+            one for one in uses if use.folder in one.folder.parents and one.files == globs.whole(one.folder)
+        ]
+        exclude = [*use.exclude, *(pattern for one in inner for pattern in one.files)]
+        rule: dict[str, Any] = {"run": _template(use, survey), "scope": "edited", "from": use.task.source}
+        where = {
+            "cwd": [str(use.folder)] * (use.folder != _ROOT),
+            "files": list(use.files),
+            "exclude": exclude,
+        }
+        rule |= {key: value for key, value in (where | {"types": list(use.types)}).items() if value}
+        # Packages that make the same call share a rule.
+        key = (
+            rule["run"],
+            use.folder == _ROOT and len(made),
+            tuple(exclude),
+            use.types,
+            _has_regex(use) and use.folder,
+        )
+        if key in made and use.folder != _ROOT and use.files:
+            for name in ("cwd", "files"):
+                made[key].rule[name] += where[name]
+        else:
+            made[key] = Carried(rule, _why(use))
+    return list(made.values()), list(dict.fromkeys(lost))
+
+
+def _has_regex(use: Use) -> bool:
+    return any(one.startswith(coverage.REGEX) for one in use.files)
+
+
+def _why(use: Use) -> str:
+    task = use.task
+    return f"{task.source} has the hook {task.name}" if task.hook else f"{task.source} runs it"
+
+
+def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:
+    """A Stop rule for each folder in which the project runs a checker, or else for each of its configs."""
+    command, made = tool.commands[0], dict[PurePosixPath, str]()
+    own = command.run.split()
+    for use in survey.uses:
+        # A hook is handed its files, and a call that builds or watches is no check.
+        whole = (
+            not use.task.is_hook and UNKNOWN not in use.typed and not set(use.typed) & set(command.checking)
+        )
+        if use.command is command and use.direct and whole and NO_FOLDER not in use.lost:
+            spelled = own[: own.index(tool.program)] + precommit.spellings(tool, command)[0].split()
+            flags = [word for word in own[len(spelled) :] if word.startswith("-") and word not in use.typed]
+            made.setdefault(
+                use.folder, shlex.join([*spelled, *flags, *use.typed]) if use.typed else command.run
+            )
+    if not made:
+        found = [path.parent for name in tool.detect.files for path in survey.named.get(name, ())]
+        made = {one: command.run for one in found if not set(one.parents) & set(found)} or {
+            _ROOT: command.run
+        }
+    where = ({"cwd": str(folder)} if folder != _ROOT else {} for folder in made)
+    return [
+        {"run": run, **one, "block": True, "timeout": CHECKER_TIMEOUT}
+        for run, one in zip(made.values(), where, strict=True)
+    ]
+
+
+def without_preset(survey: Survey) -> dict[str, list[str]]:
+    """The ids of the pre-commit hooks that call no tool of ours, by their file."""
+    used, found = {(one.task.source, one.task.name) for one in survey.uses}, dict[str, list[str]]()
+    for task in survey.tasks:
+        if task.source.endswith(precommit.CONFIGS) and (task.source, task.name) not in used:
+            found.setdefault(task.source, []).append(task.name)
+    return found

@@ -1,0 +1,70 @@
+"""Other tools' file patterns, as those of a rule."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from blade_hooks.config.coverage import REGEX
+
+Patterns = tuple[str, ...]
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*|[^{}]+)\}|([@+?*])\(([^()]*)\)|(?<!!)\(([^()]*\|[^()]*)\)")
+
+
+def escaped(folder: PurePosixPath) -> str:
+    return "/" + re.sub(r"([][*?\\])", r"\\\1", str(folder)) + "/"
+
+
+def whole(folder: PurePosixPath) -> Patterns:
+    """All that lies in a folder. For the root, that needs no pattern."""
+    return (escaped(folder),) if folder.parts else ()
+
+
+def expanded(pattern: str) -> list[str]:
+    """One pattern for each choice in `{a,b}` or `@(a|b)`, which gitignore-style patterns lack."""
+    if not (found := _CHOICE.search(pattern)):
+        return [pattern]
+    choices = found[1].split(",") if found[1] else (found[3] or found[4] or "").split("|")
+    choices += [""] * (found[2] in ("?", "*"))
+    rest = (expanded(pattern[: found.start()] + one + pattern[found.end() :]) for one in choices[:50])
+    return [one for group in rest for one in group][:500]
+
+
+def from_folder(pattern: str, folder: PurePosixPath) -> list[str]:
+    """A path or a pattern on a command line. "/" stands for the whole project."""
+    start = escaped(folder) if folder.parts else "/"
+    return [posixpath.normpath(start + one.removesuffix("...")) for one in expanded(pattern)]
+
+
+def for_hook(patterns: Sequence[str], folder: PurePosixPath) -> tuple[Patterns, Patterns]:
+    """(files, exclude) for a git hook's patterns, in which one with no slash matches at any depth."""
+    wanted, unwanted = list[str](), list[str]()
+    for pattern in patterns:
+        negated = re.fullmatch(r"(.*?)!\(([^()]*)\)(.*)", pattern)  # !(a|b).js is any other *.js
+        parts = (
+            [(f"{negated[1]}*{negated[3]}", wanted), (negated.expand(r"\1@(\2)\3"), unwanted)]
+            if negated
+            else []
+        )
+        for part, into in parts or [(pattern, wanted)]:
+            for one in expanded(part):
+                anywhere = f"{escaped(folder)}**/{one}" if folder.parts else one
+                into += from_folder(one, folder) if "/" in one else [anywhere]
+    return tuple(dict.fromkeys(wanted)), tuple(dict.fromkeys(unwanted))
+
+
+def _on_one_line(expression: str) -> str:
+    """A verbose expression without its comments and white space."""
+    if not expression.lstrip().startswith("(?x)"):
+        return expression.strip()
+    return re.sub(r"(\\.|\[(?:\\.|[^]])+\])|#.*|\s", lambda found: found[1] or "", expression.lstrip()[4:])
+
+
+def any_of(expressions: Sequence[str]) -> Patterns:
+    return tuple(REGEX + _on_one_line(one) for one in expressions if one != "^$")
+
+
+def all_of(expressions: Sequence[str]) -> Patterns:
+    if len(expressions) < 2:
+        return any_of(expressions)
+    return (REGEX + "^" + "".join(f"(?=.*(?:{_on_one_line(one)}))" for one in expressions),)

@@ -1,0 +1,89 @@
+"""Formatter hooks that an agent already has. Beside ours, both would run at once."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from blade_hooks.errors import Problem
+from blade_hooks.hosts import HOSTS, registration
+from blade_hooks.model import Phase
+from blade_hooks.setup import tasks
+from blade_hooks.system import jsonedit, jsonfile, paths
+from blade_hooks.tools import precommit, presets
+
+
+class Rival(NamedTuple):
+    agent: str
+    path: Path
+    command: str
+    tools: tuple[str, ...]  # the presets whose tools it runs
+
+
+def find(root: Path) -> list[Rival]:
+    found: dict[object, Rival] = {}
+    for host in HOSTS.values():
+        after = {name.lower() for name, phase in host.events.items() if phase is Phase.POST} | {
+            "afterfileedit"
+        }
+        for path in (one for one in host.layers(root) if one.suffix == ".json"):
+            with contextlib.suppress(Problem):  # registering with the agent reports a file that is faulty
+                for command in _commands(jsonfile.load(path), after):
+                    if tools := _tools_in(command, root):
+                        found.setdefault((path, command), Rival(host.title, path, command, tools))
+    return list(found.values())
+
+
+def _commands(node: Any, events: set[str], within: bool = False) -> Iterator[str]:
+    if within and isinstance(node, dict) and not registration.is_ours(node):
+        yield from (node[key] for key in ("command", "bash") if isinstance(node.get(key), str))
+    children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    for key, child in children:
+        yield from _commands(
+            child, events, within or (str(key).lower() in events and isinstance(child, list))
+        )
+
+
+def _tools_in(command: str, root: Path) -> tuple[str, ...]:
+    """Those that the command names, or a script of the project that it calls."""
+    scripts = (
+        root / name.lstrip("/")
+        for name in re.findall(r"[\w./-]+\.(?:sh|py|[cm]?[jt]s|ps1)\b", re.sub(r"\$\{?\w+\}?", "", command))
+    )
+    said = "\n".join(
+        [command, *(tasks.read(path) for path in scripts if paths.inside(paths.real(path), root))]
+    )
+    said = re.sub(r"""["',]+ *""", " ", re.sub(r"(?m)^\s*(?:#|//).*|--profile[ =]\w+", "", said))
+    writers = (
+        (tool, one) for tool in presets.load().tools.values() for one in tool.commands if one.kind != "check"
+    )
+    named = (
+        tool.name
+        for tool, one in writers
+        for spelling in precommit.spellings(tool, one)[
+            : 1 if len(presets.load().by_program[tool.program]) > 1 else None
+        ]
+        if re.search(rf"(?<![\w.-]){re.escape(spelling)}(?:@\S+)?(?:\s|$)", said)
+    )
+    return tuple(dict.fromkeys(named))
+
+
+def remove(rival: Rival) -> None:
+    """Take the hook out of the agent's settings, with any group that held nothing else."""
+
+    def without(node: Any) -> Any:
+        if isinstance(node, dict):
+            return {key: without(value) for key, value in node.items()}
+        if not isinstance(node, list):
+            return node
+        rest = ((one, without(one)) for one in node if not _is_handler(one, rival.command))
+        return [
+            new for old, new in rest if not (isinstance(new, dict) and old.get("hooks") and not new["hooks"])
+        ]
+
+    jsonedit.save(rival.path, without(jsonfile.load(rival.path)))
+
+
+def _is_handler(item: Any, command: str) -> bool:
+    return isinstance(item, dict) and command in (item.get("command"), item.get("bash"))

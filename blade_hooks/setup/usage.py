@@ -1,0 +1,190 @@
+"""How a task calls a known tool: from which folder, with which flags, and on which files."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from blade_hooks.setup import globs
+from blade_hooks.setup.globs import Patterns
+from blade_hooks.setup.tasks import Task
+from blade_hooks.shell import syntax
+from blade_hooks.tools import calls, precommit, presets, toolconfig
+from blade_hooks.tools.presets import Command, Tool
+
+UNKNOWN = "\0"  # stands for a word that is only known when the task runs
+NO_FOLDER = "the folder that it runs in"
+# These flags change how a tool reports, caches or finds its files, and not what it makes of one.
+_IDLE_SWITCH = re.compile(
+    r"-v|--(?:verbose|(?:no-)?(?:cache|colou?r|progress)|exit-(?:zero|non-zero.*)|show-.*|statistics|all|recursive"
+    r"|force-exclude|filter-files|no-errors?-on-unmatched.*|ignore-unknown|staged|changed|error-on-warnings"
+    r"|deny-warnings|no-warn-ignored|write|fix)"
+)
+_IDLE_OPTION = re.compile(
+    r"--(?:cache-.*|(?:output-)?format|reporter|log-?level|max-(?:warnings|diagnostics)|concurrency|jobs|workers"
+    r"|colors|output-file|timeout)"
+)
+_NAMES_A_PATH = re.compile(r"config|path|file|dir|rc$|ignore|exclude|skip|root|src|project|relative-to|^-c$")
+
+
+class Use(NamedTuple):
+    tool: Tool
+    command: Command
+    task: Task
+    folder: PurePosixPath
+    direct: bool  # it is called by its own name, and not through another program such as `cargo fmt`
+    typed: tuple[str, ...]  # all of its arguments
+    checks: bool = False  # it only checks, so CI can fail on it
+    options: tuple[str, ...] = ()
+    files: Patterns = ()  # none means all
+    exclude: Patterns = ()
+    types: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()  # what could not be carried over
+
+
+def commands(task: Task, root: Path) -> Iterator[tuple[PurePosixPath, list[str]]]:
+    """Each command's folder and words, without those that only start its program."""
+    folders = [(float("inf"), task.folder)]  # (where it ends, the folder): `cd` lasts for its subshell
+    for node in syntax.walk(syntax.parse(task.script.encode(errors="replace"))):
+        while node.start_byte >= folders[-1][0]:
+            folders.pop()
+        if node.type in ("subshell", "command_substitution"):
+            folders.append((node.end_byte, folders[-1][1]))
+        if node.type != "command" or not (nodes := syntax.words(node)):
+            continue
+        words = [UNKNOWN if (word := syntax.literal(one)) is None else word for one in nodes]
+        if words[0] == UNKNOWN:  # as in ${BIN}/black, or $PYTHON -m black
+            words[0] = re.sub(r'.*(?:[)}]|\$\w+)|"', "", syntax.text(nodes[0])) or "env"
+        if words[0] in ("cd", "pushd") and words[1:]:
+            folders[-1] = (folders[-1][0], folders[-1][1] / words[1])
+        elif words[0] in ("sh", "bash") and words[1:2] == ["-c"] and words[2:]:
+            yield from commands(task._replace(folder=folders[-1][1], script=words[2]), root)
+        else:
+            folder = folders[-1][1]
+            if (
+                words[0] in ("pnpm", "yarn", "npm")
+                and words[2:]
+                and words[1] in ("-C", "--dir", "--cwd", "--prefix")
+            ):
+                folder, words = folder / words[2], [words[0], *words[3:]]
+            folder = PurePosixPath(posixpath.normpath(folder))
+            yield folder, _without_starters(words, root / str(folder).replace(UNKNOWN, "?"))
+
+
+def _without_starters(words: list[str], folder: Path) -> list[str]:
+    handed = [UNKNOWN] * ("xargs" in words or "-exec" in words)
+    if "-exec" in words:
+        words = [word for word in words[words.index("-exec") + 1 :] if word not in ("{}", "+", ";")]
+    words = ["env" if word == "cross-env" else word for word in words]
+    words = words[syntax.unwrapped(list(words)) :]
+    if words[:1] == ["-m"] or (words[1:2] == ["-m"] and "python" in words[0]):
+        words = words[words.index("-m") + 1 :]
+    if " ".join(words[:2]) in syntax.ENVIRONMENTS:
+        words = words[2:]
+    bare = list(presets.without_runner(tuple(words)))
+    # `pnpm prettier` runs the package's script of that name if there is one, and that is a task of its own.
+    scripts = toolconfig.value(folder / "package.json", "scripts") if words[:1] != bare[:1] else None
+    if (
+        bare
+        and isinstance(scripts, dict)
+        and bare[0] in scripts
+        and not {"exec", "npx", "bunx", "x"} & {*words[:2]}
+    ):
+        return []
+    return [syntax.program(bare[0]), *bare[1:], *handed] if bare else []
+
+
+def in_task(task: Task, tools: Sequence[Tool], root: Path) -> Iterator[Use]:
+    for folder, words in commands(task._replace(script=f"hook {task.script}") if task.hook else task, root):
+        for tool in tools:
+            for command in tool.commands:
+                spelled = precommit.spellings(tool, command)
+                if task.hook:
+                    if precommit.runs(task.hook, tool, command):
+                        args = [word for word in words[1:] if word not in spelled[0].split()]
+                        yield _read(Use(tool, command, task, folder, True, tuple(args)), root)
+                    continue
+                plain = [word for word in words if not word.startswith("+")]  # as in `cargo +nightly fmt`
+                for spelling in (one.split() for one in spelled):
+                    if plain[: len(spelling)] == spelling and not {"--version", "--help", "-h"} & {*plain}:
+                        args, direct = plain[len(spelling) :], spelling == spelled[0].split()
+                        yield _read(Use(tool, command, task, folder, direct, tuple(args)), root)
+                        break
+
+
+def _arguments(use: Use, start: Path) -> Iterator[list[str]]:
+    """Each operand, and each flag with its value. Where no preset says which a word is, the disk does."""
+    words = list(use.typed)
+    while words:
+        word, value = words.pop(0), words[0] if words else "-"
+        switch = word in use.command.options or word in (*use.command.checking, *use.command.aliases, "--")
+        switch |= bool(_IDLE_SWITCH.fullmatch(word) or calls.OTHER_JOB.fullmatch(word))
+        if not word.startswith("-") or "=" in word or switch or word in presets.words(use.command.run):
+            yield [word]
+            continue
+        is_path = value == UNKNOWN or "*" in value or "{" in value or (start / value).exists()
+        takes = (
+            f"{word}=" in use.command.options or _IDLE_OPTION.fullmatch(word) or _NAMES_A_PATH.search(word)
+        )
+        yield [word, words.pop(0)] if not value.startswith("-") and (takes or not is_path) else [word]
+
+
+def _read(use: Use, root: Path) -> Use:
+    tool, command, task, folder = use[:4]
+    if ".." in folder.parts or UNKNOWN in str(folder) or not (root / folder).is_dir() or folder.is_absolute():
+        return use._replace(folder=PurePosixPath(), direct=False, lost=(NO_FOLDER,))
+    own = {word for word in presets.words(command.run) if word.startswith("-")}
+    options, files, exclude, suffixes, lost = (
+        list[str](),
+        list[str](),
+        list(task.exclude),
+        list[str](),
+        list[str](),
+    )
+    seen, checks = set[str](), task.is_hook
+    for words in _arguments(use, root / folder):
+        flag, _, value = words[0].partition("=")
+        flag, value = command.aliases.get(flag, flag), words[1] if words[1:] else value
+        seen.add(flag)
+        kinds = [one.syntax for one in tool.excludes if flag.lstrip("-") in one.keys]
+        if UNKNOWN in words:
+            lost.append(f"the value of {flag}" if words[1:] else "its list of files")
+        elif not flag.startswith("-"):
+            (exclude if words[0].startswith("!") else files).extend(
+                globs.from_folder(words[0].lstrip("!"), folder)
+            )
+        elif calls.OTHER_JOB.fullmatch(flag) or flag in command.checking:
+            checks = True
+        elif kinds and use.direct:
+            exclude += _excluded(value, kinds[-1], folder)
+        elif flag == "--ext":
+            suffixes += (one.strip(".") for one in value.split(","))
+        elif flag in (*own, "--") or _IDLE_SWITCH.fullmatch(flag) or _IDLE_OPTION.fullmatch(flag):
+            continue
+        elif (use.direct or flag in command.options or f"{flag}=" in command.options) and not (
+            command.kind == "layout" and flag in ("-q", "--quiet")
+        ):
+            options += words
+    if task.is_hook and not files:
+        files, lost = list(task.files or globs.whole(folder)), [one for one in lost if "list of" not in one]
+    elif "its list of files" in lost or not files or "/" in files:
+        files = list(globs.whole(folder))
+    if suffixes:
+        files = [f"{top.rstrip('/')}/**/*.{suffix}" for top in files or [""] for suffix in suffixes]
+    hooked = command.hook_types.get(task.name, ()) if task.hook else ()
+    exclude += () if task.is_hook else tool.walks_past
+    found = (
+        tuple(options),
+        tuple(dict.fromkeys(files)),
+        tuple(exclude),
+        task.types or tuple(hooked),
+        tuple(lost),
+    )
+    return Use(*use[:6], checks or not own <= seen, *found)
+
+
+def _excluded(value: str, kind: str, folder: PurePosixPath) -> Patterns:
+    if kind == "regex":  # the tool puts a slash before the path
+        return globs.any_of([re.sub(r"^\^?/", lambda found: "^" if "^" in found[0] else "(?:^|/)", value)])
+    return globs.for_hook([one.removeprefix("./").rstrip("/") for one in value.split(",")], folder)[0]

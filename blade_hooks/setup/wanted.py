@@ -1,0 +1,128 @@
+"""The rules that a project should have, and how its settings differ from them."""
+
+import copy
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from blade_hooks.config import layers, schema
+from blade_hooks.setup import carry, detect, edits
+from blade_hooks.setup.edits import Document
+from blade_hooks.setup.survey import Survey
+from blade_hooks.tools import presets
+from blade_hooks.tools.presets import Command, Tool
+
+_CARRIED_KEYS = ("run", "from", "cwd", "files", "exclude", "types")
+
+
+class Wanted(NamedTuple):
+    tool: Tool
+    command: Command
+    why: str
+    rules: list[Document]
+    usual: Document  # the rule for a project that does not call it
+
+    @property
+    def carried(self) -> bool:
+        return self.rules != [self.usual]
+
+
+def find(survey: Survey, named: Collection[str] = ()) -> tuple[list[Wanted], list[str]]:
+    """For the named presets, or else for all that the project uses; and what was not carried over."""
+    catalogue, found, lost = presets.load(), [], []
+    members = [tool for name in named for tool in catalogue.members(name) if not tool.whole_project]
+    chosen = {id(command): choice for choice in detect.choices(survey) for command in choice.commands}
+    for tool in dict.fromkeys(members if named else catalogue.tools.values()):
+        for command in tool.commands:
+            choice = chosen.get(id(command))
+            where = {"files": choice.files, "exclude": choice.exclude} if choice and not named else {}
+            usual = {
+                "run": command.run,
+                **{key: list(value) for key, value in where.items() if value},
+                "scope": "edited",
+            }
+            uses = [one for one in survey.uses if one.command is command]
+            if not (named or choice or any(one.direct and one.checks for one in uses)):
+                continue
+            carried, notes = carry.rules(tool, command, survey)
+            lost += notes
+            if carried:
+                found.append(Wanted(tool, command, carried[0].why, [one.rule for one in carried], usual))
+            elif named or (choice and not any("no rule" in note for note in notes)):
+                found.append(Wanted(tool, command, choice.why if choice else "", [usual], usual))
+    # One that another runs on every file anyway would only say the same twice.
+    covering = (
+        one
+        for one in found
+        if one.carried and any(rule.keys() <= {"run", "scope", "from"} for rule in one.rules)
+    )
+    replaced = {name for one in covering for name in one.tool.detect.replaces} - set(named)
+    return [one for one in found if one.tool.name not in replaced], lost
+
+
+def chained(wanted: Sequence[Wanted]) -> list[Document]:
+    """A tool that gives way to another joins its rule. Only there does the other have the last word."""
+    rules = [rule for one in wanted for rule in one.rules]
+    for one in wanted:
+        leader = one.tool.companion and presets.load().tools.get(one.tool.companion.tool)
+        if leader and not one.carried and (first := one.usual | {"run": leader.commands[0].run}) in rules:
+            rules[rules.index(first)] = first | {"run": f"{first['run']} && {one.usual['run']}"}
+            rules.remove(one.usual)
+    return rules
+
+
+def _core(item: Any) -> Document:
+    fields = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
+    return {key: layers.listed(fields[key]) for key in _CARRIED_KEYS if key in fields}
+
+
+def _steps(item: Any) -> list[str]:
+    return item["run"].split(" && ") if isinstance(item, dict) and isinstance(item.get("run"), str) else []
+
+
+def _is_ours(item: Any, wanted: Sequence[Wanted]) -> bool:
+    """Whether init wrote the rule from presets alone, and one of its tools now has a call to carry over."""
+    by_run = {one.usual["run"]: one for one in wanted}
+    tools = [by_run.get(step) for step in _steps(item)]
+    untouched = (
+        one and item | {"run": one.usual["run"]} in (one.usual, {"run": one.usual["run"], "scope": "edited"})
+        for one in tools
+    )
+    return all(untouched) and any(one and one.carried for one in tools)
+
+
+def bring_in_step(
+    post: Document, wanted: Sequence[Wanted], all_tools: bool
+) -> tuple[list[Document], list[Document]]:
+    """Change a PostToolUse table. Gives the rules added and those removed. What the user wrote stays.
+
+    Without `all_tools`, only the carried rules of the wanted tools are looked at.
+    """
+    rules, removed = chained(wanted), []
+    commands, cores = [one.command for one in wanted], [_core(rule) for rule in rules]
+    for key, items in list(post.items()):
+        for item in layers.listed(items):
+            relevant = all_tools or any(call.command in commands for call in edits.calls_in(item))
+            if ("from" in _core(item) and relevant and _core(item) not in cores) or _is_ours(item, wanted):
+                removed.append(item)
+                post[key] = [one for one in layers.listed(post[key]) if one is not item]
+    kept = [_core(item) for items in post.values() for item in layers.listed(items)]
+    fresh = [rule | dict(_own_keys(rule, removed)) for rule in rules if _core(rule) not in kept]
+    return edits.add_rules(post, fresh), removed
+
+
+def _own_keys(rule: Document, removed: Sequence[Document]) -> Iterator[tuple[str, Any]]:
+    """What the user added to the rule that this one replaces, such as a time-out."""
+    commands = [call.command for call in edits.calls_in(rule)]
+    for old in removed:
+        if any(call.command in commands for call in edits.calls_in(old)):
+            yield from (
+                (schema.key_in(schema.RULE, key), value)
+                for key, value in old.items()
+                if key.lower() not in _CARRIED_KEYS
+            )
+
+
+def drift(post: Document, wanted: Sequence[Wanted]) -> tuple[list[Document], list[Document]]:
+    """The carried rules that the table lacks, and those that it should no longer have."""
+    added, removed = bring_in_step(copy.deepcopy(post), wanted, all_tools=True)
+    return [rule for rule in added if "from" in rule], removed
