@@ -7,65 +7,87 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.server.worker import PATIENCE, Kind, Worker, kind_for
-from blade_hooks.system import process
+from blade_hooks.server.kinds import Kind, Way, copy_of, kind_for
+from blade_hooks.server.spares import Spares
+from blade_hooks.server.worker import PATIENCE, Lasting, Message, Worker
+from blade_hooks.system import files, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools.launch import Job, run_cold
 
-_MOST_WORKERS = 8
+_MOST_WORKERS = 64
 _MOST_ALIKE = max(2, min(os.cpu_count() or 2, 4))
-_LARGEST_KIB = 2 * 1024 * 1024
-_IDLE_SECONDS, _SPARE_IDLE_SECONDS = 15 * 60, 20
+_GIB = 1024 * 1024  # in KiB
+_LARGEST_KIB, _UNMEASURED_KIB = 2 * _GIB, 64 * 1024
+_IDLE_SECONDS, _SECOND_IDLE_SECONDS, _IN_USE_SECONDS = 15 * 60, 20, 120
 _WORTH_LEARNING = range(8_000, 400_000)  # bytes
 Trace = Callable[[str], None]
 
 
+def _budget_kib() -> int:
+    """For all workers together: a quarter of the machine's memory, and 4 GiB at most."""
+    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 1024 // 4, 4 * _GIB)
+
+
+def warm_or_cold(job: Job, attempt: Callable[[Job], Result | None]) -> Result:
+    """A worker that gave up may have left its copy half written, so the cold run gets the text again."""
+    text = files.peek(copy) if (copy := copy_of(job)) else None
+    if result := attempt(job):
+        return result
+    if copy and text is not None and files.peek(copy) != text:
+        files.write(copy, text)
+    return run_cold(job)
+
+
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, budget_kib: int = 0) -> None:
         self.workers: list[Worker] = []
+        self.budget_kib = budget_kib or _budget_kib()
         self.changed = threading.Condition()
         self.learnt: set[tuple[str, Path]] = set()
+        self.unfit: dict[Kind, str] = {}
         self.closed = False
         self.deaths = 0  # of workers, since the last job that one finished
 
     def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
-        return (self.run_warm(job, trace) if job.tool.worker else None) or run_cold(job)
+        return warm_or_cold(job, lambda job: self.run_warm(job, trace))
 
     def warm_up(self, job: Job) -> None:
-        """A Python worker also learns from a large file which of its parts are clean."""
-        key, found = (job.tool.name, job.path), kind_for(job)
-        learns = job.tool.worker == "python" and len(job.text) in _WORTH_LEARNING and key not in self.learnt
-        alike = [worker for worker in self.workers if found and worker.kind == found[0]]
-        loaded = any(job.tool.name in worker.tools for worker in alike)
-        if (learns or not loaded) and not any(worker.job for worker in alike):
+        """A Python worker may also learn from a large file which of its parts are clean."""
+        if not (kind := kind_for(job)):
+            return
+        key, alike = (job.tool.name, job.path), [worker for worker in self.workers if worker.kind == kind]
+        learns = kind.way is Way.FORK and len(job.text) in _WORTH_LEARNING and key not in self.learnt
+        if (learns or not alike) and not any(worker.job for worker in alike):
             self.learnt = (self.learnt if len(self.learnt) < 1000 else set()) | ({key} if learns else set())
             self.run_warm(job, warming=True)
 
     def run_warm(self, job: Job, trace: Trace = lambda _: None, warming: bool = False) -> Result | None:
         """None leaves the job to a cold run."""
-        name, why = job.tool.name, "it is not installed in a way that a worker can load"
-        for kind, script in [found] * 2 if (found := kind_for(job)) else ():  # a stale one is replaced, once
+        if not (kind := kind_for(job)):
+            return None
+        name, why = job.tool.name, self.unfit.get(kind)
+        for _ in range(0 if why else 2):  # a stale worker is replaced, once
             if not (worker := self._take(kind, job, warming)):
                 why = "no worker is free"
                 break
-            reply: dict[str, Any] = {}
-            how = "warm" if name in worker.tools else "in a worker that had to load it"
+            reply: Message = {}
+            how = "warm" if worker.jobs else "in a worker that had to load it"
             try:
-                reply = worker.ask(job, script)
+                reply = worker.ask(job)
             except TimeoutError:
                 return process.LATE
             except (OSError, ValueError):
                 why, self.deaths = "its worker died or fell silent", self.deaths + 1
                 break
             finally:
-                self._give_back(worker, keep=bool(reply) and not (reply.get("stale") or reply.get("spent")))
+                self._give_back(worker, reply)
             if "status" in reply:
                 self.deaths = 0
-                trace(f"{name} ran {how}")
+                trace(f"{name} ran {how}{reply.get('note', '')}")
                 return Result(
                     reply["status"], *(reply[key].encode("latin-1") for key in ("stdout", "stderr"))
                 )
-            why = "its worker cannot vouch for this version, or this failure"
+            why = reply.get("unfit", "its worker cannot vouch for this version, or this failure")
             if not reply.get("stale"):
                 break
             trace(f"{name} gets a new worker: {reply['stale']} has changed")
@@ -81,35 +103,53 @@ class Pool:
                 soon = any(one.is_preparing_for(job) for one in alike)
                 if not worker and not soon and len(alike) < _MOST_ALIKE and self._make_room():
                     try:
-                        self.workers.append(worker := Worker(kind))
+                        worker = (Spares if kind.way is Way.SPARE else Lasting)(kind, job.tool.name)
                     except OSError:
                         return None
+                    self.workers.append(worker)
                 if worker:
                     worker.job, worker.warming, worker.since = job, warming, time.monotonic()
                     return worker
                 # While jobs keep ending, the queue is moving. Once none has for a while, they are slow ones.
                 newest = max((one.since for one in alike), default=began)
                 wait = min(newest + (3 * PATIENCE if soon else PATIENCE), job.deadline) - time.monotonic()
-                if wait <= 0 or warming:
+                if wait <= 0 or warming or not alike:
                     break
                 self.changed.wait(wait)
         return None
 
+    def _kib(self) -> int:
+        return sum(worker.kib or _UNMEASURED_KIB for worker in self.workers)
+
     def _make_room(self) -> bool:
-        idle = [worker for worker in self.workers if not worker.job]
-        if len(self.workers) >= _MOST_WORKERS and idle:
-            self._remove(min(idle, key=lambda worker: worker.since))
-        return len(self.workers) < _MOST_WORKERS
+        """One in recent use stays. Else, with one project too many in turn, each would push out the next."""
+        for worker in sorted(self.workers, key=lambda one: one.since):
+            if not self._is_full():
+                break
+            second = any(one.kind == worker.kind for one in self.workers[: self.workers.index(worker)])
+            if not worker.job and (second or time.monotonic() - worker.since > _IN_USE_SECONDS):
+                self._remove(worker)
+        return not self._is_full()
+
+    def _is_full(self) -> bool:
+        """The last fifth of the budget is for workers to grow in."""
+        return len(self.workers) >= _MOST_WORKERS or self._kib() > 0.8 * self.budget_kib
 
     def _remove(self, worker: Worker) -> None:
         if worker in self.workers:
             self.workers.remove(worker)
             worker.end()
 
-    def _give_back(self, worker: Worker, keep: bool) -> None:
+    def _give_back(self, worker: Worker, reply: Message) -> None:
         with self.changed:
             worker.job, worker.since = None, time.monotonic()
-            if not keep or worker.kib > _LARGEST_KIB or self.closed:
+            worker.jobs, worker.kib = worker.jobs + 1, reply.get("kib", 0)
+            worker.in_parts += reply.get("in_parts", False)
+            if "unfit" in reply:
+                self.unfit[worker.kind] = reply["unfit"]
+            done = not reply or any(reply.get(key) for key in ("stale", "spent", "unfit"))
+            too_large = worker.kib > _LARGEST_KIB or (self._kib() > self.budget_kib and len(self.workers) > 1)
+            if done or too_large or self.closed:
                 self._remove(worker)
             self.changed.notify_all()
 
@@ -117,7 +157,7 @@ class Pool:
         with self.changed:
             kinds = set()
             for worker in list(self.workers):
-                limit = _SPARE_IDLE_SECONDS if worker.kind in kinds else _IDLE_SECONDS
+                limit = _SECOND_IDLE_SECONDS if worker.kind in kinds else _IDLE_SECONDS
                 kinds.add(worker.kind)
                 if not worker.job and time.monotonic() - worker.since > limit:
                     self._remove(worker)

@@ -25,7 +25,7 @@ def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: byte
         result = _on_stdin(launch, form, text, deadline, run_job)
         if result.case is not Case.BROKEN or not _BAD_FLAG.search(result.exit.output[:2000]):
             return result
-    return _on_copy(launch, form, text, deadline)
+    return _on_copy(launch, form, text, deadline, run_job)
 
 
 def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job: RunJob) -> RuleResult:
@@ -50,13 +50,14 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
     return output.from_lines(tool, command, exit, text)
 
 
-def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float) -> RuleResult:
+def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: RunJob) -> RuleResult:
     tool, command = launch.call.tool, launch.command
     if not launch.on_copy(form, launch.path):
         return RuleResult(Case.DONE, text)
     with copies.mirrored(launch.path, text, launch.top, tool.config_names) as prefix:
         argv = launch.on_copy(form, copy := Path(f"{prefix}{launch.path}")) or ()
-        exit = process.run(argv, launch.folder_in(prefix), launch.env, deadline).without(prefix)
+        job = launch.job(form, b"", deadline)._replace(argv=argv, cwd=launch.folder_in(prefix))
+        exit = run_job(job._replace(tool=tool._replace(cold_env={}))).without(prefix)
         made = text if form is Form.CHECK else files.peek(copy) or b""
     if form is Form.CHECK and command.report and exit.status in (0, *command.findings_status):
         return output.from_report(tool, command, exit, text)

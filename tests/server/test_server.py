@@ -54,7 +54,7 @@ def test_warm_equals_cold_in_bytes_status_and_messages(space, monkeypatch, name,
     monkeypatch.setenv("HOME", str(space.home))
     space.with_node_tools()
     tool, path = presets.load().tools[name], space.put(file, "")
-    program = BIN / name if tool.worker == "python" else space.root / "node_modules/.bin" / name
+    program = BIN / name if file == "a.py" else space.root / "node_modules/.bin" / name
     argv = (str(program), *(word.replace("{file_path}", str(path)) for word in tool.commands[0].stdin))
     with closing(Pool()) as pool:
         for text in texts:
@@ -291,10 +291,10 @@ def test_the_agents_start_warms_the_tools_and_stop_ends_them(served):
     served.with_node_tools()
     served.settings([PYTHON_RULE, PRETTIER_RULE])
     assert served.send(served.payload("SessionStart")).stdout == ""
-    wanted = [["black", "isort"], ["prettier"]]
+    wanted = [["black"], ["isort"], ["prettier"]]
     wait_for(lambda: sorted(worker["tools"] for worker in served.server()["workers"]) == wanted)
     status = served.server()
-    assert "black and isort" in served.cli("server", "status") and served.log() == []
+    assert "isort" in served.cli("server", "status") and served.log() == []
     served.cli("server", "stop")
     assert not any(alive(one["pid"]) for one in (status, *status["workers"]))
     assert "not running" in served.cli("server", "status")

@@ -1,0 +1,91 @@
+"""Which worker can take a job. That follows from how the tool is installed, so a preset need not say."""
+
+import os
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from blade_hooks.system import copies, files, paths
+from blade_hooks.tools import locate
+from blade_hooks.tools.launch import Job
+
+_WORKERS = Path(__file__).parent / "workers"
+# The second form is pip's, for a path with a space in it.
+_PYTHON = re.compile(
+    r"""#!\s?(?:(/\S*python[\d.]*)(?: (-[Es]+))?\n|/bin/sh\n'''exec' ["']?(/[^"'\n]+?)["']? "\$0")"""
+)
+_NODE = re.compile(r"#!\s?/usr/bin/env node\r?\n")
+_PNPM = re.compile(r'(?m)^\s*exec node +"\$basedir/([^"$]+)" "\$@"$')
+_PNPM_PATH = re.compile(r'export NODE_PATH="([^"$]+)"')
+_PACKAGE = re.compile(r".*/node_modules/((?:@[^/]+/)?[^/]+)(?=/)")
+_RESIDENT = ("prettier", "eslint", "stylelint")  # those that workers/node_tools.cjs can call again and again
+
+
+class Way(StrEnum):
+    FORK = "python.py"
+    RESIDENT = "node.cjs"
+    SPARE = "node_spare.cjs"
+
+
+class Kind(NamedTuple):
+    """Workers of one kind can stand in for each other. Each has one tool, as tools patch what they share."""
+
+    way: Way
+    argv: tuple[str, ...]
+    cwd: Path
+    env: tuple[tuple[str, str], ...]
+    stamps: object  # of the interpreter and the tool's script
+
+
+def copy_of(job: Job) -> Path | None:
+    """The copy that the tool works on, if it does not get the text on stdin."""
+    return copies.within(mirror, job.path) if (mirror := _mirror_of(job)) else None
+
+
+def _mirror_of(job: Job) -> str:
+    ending = str(copies.within("?", job.path))[1:]
+    prefixes = (word.removesuffix(ending) for word in job.argv[1:] if word.endswith(ending))
+    return next(filter(os.path.isabs, prefixes), "")
+
+
+def kind_for(job: Job) -> Kind | None:
+    """None for a native program, one behind a wrapper, and any install that we do not know."""
+    program = job.argv[0]
+    if os.path.basename(program) != job.tool.program or not (head := _head(program)).startswith(b"#!"):
+        return None
+    if found := _PYTHON.match(os.fsdecode(head)):
+        argv = (*filter(None, found.groups()), str(_WORKERS / Way.FORK), str(paths.runtime_dir()), program)
+        return None if job.tool.cold_env else _kind(Way.FORK, argv, Path("/"), dict(job.env), program)
+    kind = _for_node(job, os.fsdecode(head))
+    return kind if kind and (kind.way is Way.RESIDENT or not job.tool.cold_env) else None
+
+
+def _head(program: str) -> bytes:
+    try:
+        with open(program, "rb") as file:
+            return file.read(8192)
+    except OSError:
+        return b""
+
+
+def _for_node(job: Job, head: str) -> Kind | None:
+    """npm links to the package's own script; pnpm writes a shell script that starts it."""
+    script, env = job.argv[0], dict(job.env)
+    if shim := _PNPM.search(head):
+        script = os.path.join(os.path.dirname(script), shim[1])
+        if folders := _PNPM_PATH.search(head):
+            env["NODE_PATH"] = os.pathsep.join(filter(None, (folders[1], env.get("NODE_PATH"))))
+    elif not _NODE.match(head):
+        return None
+    cwd, package = copies.original(_mirror_of(job), job.cwd), _PACKAGE.match(str(paths.real(script)))
+    if not package or not (node := locate.on_path("node", cwd, env)):
+        return None
+    if package[1] in _RESIDENT:
+        flags = ("--expose-gc", "--max-semi-space-size=8")
+        return _kind(Way.RESIDENT, (node, *flags, str(_WORKERS / Way.RESIDENT), package[0]), cwd, env, script)
+    return _kind(Way.SPARE, (node, "--require", str(_WORKERS / Way.SPARE), script), cwd, env, script)
+
+
+def _kind(way: Way, argv: tuple[str, ...], cwd: Path, env: dict[str, str], script: str) -> Kind:
+    return Kind(way, argv, cwd, tuple(env.items()), (files.stamp(argv[0]), files.stamp(script)))

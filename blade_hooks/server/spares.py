@@ -1,0 +1,83 @@
+"""Warmth for any Node program: it is started ahead, waits where it first needs its job, and is used once."""
+
+import contextlib
+import json
+import os
+import time
+from collections import deque
+
+from blade_hooks.server.kinds import Kind
+from blade_hooks.server.worker import Message, Worker
+from blade_hooks.system import limits, process
+from blade_hooks.tools.launch import Job
+
+_AHEAD = 2  # an edit often needs a second run, on the file's earlier text
+_GUESSED_KIB = 70 * 1024
+
+
+class _Spare:
+    """Its stdin, stdout and stderr are files. Its job comes on a pipe; node_spare.cjs is the other end."""
+
+    def __init__(self, kind: Kind, job: Job) -> None:
+        self.stdio = [process.private_input(b"") for _ in range(3)]
+        (theirs, self.orders), (self.answers, tell) = os.pipe(), os.pipe()
+        try:
+            with process.closing(theirs, tell):
+                flags = (word for word in job.argv if word.startswith("-"))
+                argv = (*kind.argv, str(theirs), str(tell), str(job.cwd), *flags)
+                self.child = process.start(argv, kind.cwd, dict(kind.env), self.stdio, (theirs, tell))
+        except OSError:
+            self._close()
+            raise
+
+    def run(self, job: Job) -> Message:
+        os.pwrite(self.stdio[0], job.text, 0)
+        os.write(self.orders, json.dumps({"args": job.argv[1:], "cwd": str(job.cwd)}).encode() + b"\n")
+        if not process.readable(self.answers, min(job.deadline, time.monotonic() + 10)):
+            raise ConnectionAbortedError
+        if stale := json.loads(os.read(self.answers, 1 << 16)):
+            return {"stale": stale}
+        # The other end of that pipe closes as the process ends.
+        while not process.readable(self.answers, min(job.deadline, time.monotonic() + 0.05)):
+            if self.child.poll() is not None or self._flooded():
+                break
+            if time.monotonic() > job.deadline:
+                raise TimeoutError
+        if self._flooded() or (status := self.child.wait()) < 0:
+            return {}
+        out, err = (os.pread(one, os.fstat(one).st_size, 0).decode("latin-1") for one in self.stdio[1:])
+        return {"status": status, "stdout": out, "stderr": err}
+
+    def _flooded(self) -> bool:
+        return sum(os.fstat(one).st_size for one in self.stdio[1:]) > limits.OUTPUT
+
+    def _close(self) -> None:
+        for descriptor in (*self.stdio, self.orders, self.answers):
+            os.close(descriptor)
+
+    def end(self) -> None:
+        if self.child.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(self.child.pid, 9)
+            self.child.wait()
+        self._close()
+
+
+class Spares(Worker):
+    def __init__(self, kind: Kind, tool: str) -> None:
+        super().__init__(kind, tool)
+        self.waiting = deque[_Spare]()
+
+    def ask(self, job: Job) -> Message:
+        if not self.waiting:
+            self.waiting.append(_Spare(self.kind, job))
+        reply = self.waiting[0].run(job)
+        self.waiting.popleft().end()
+        while "stale" not in reply and len(self.waiting) < _AHEAD:
+            self.waiting.append(_Spare(self.kind, job))
+            self.pid = self.waiting[0].child.pid
+        return reply | {"kib": _AHEAD * _GUESSED_KIB}
+
+    def end(self) -> None:
+        while self.waiting:
+            self.waiting.pop().end()

@@ -1,0 +1,195 @@
+// Keeping a linter's view of the project's other files true without a new worker.
+//
+// Two readers are known: "types", the programs of typescript-eslint, and "imports", the resolvers and caches of
+// eslint-plugin-import. Whatever is not found as expected here leaves its reads to count as anyone else's.
+"use strict";
+
+const path = require("node:path");
+const disk = require("./node_disk.cjs");
+
+const SCRIPT = /\.[cm]?[jt]sx?$/;
+const ESTREE = "/@typescript-eslint/typescript-estree/dist/";
+
+function around(owner, name, wrapper) {
+  const real = owner[name];
+  if (typeof real !== "function") return;
+  owner[name] = function (...args) {
+    return wrapper(() => real.apply(this, args), args, this);
+  };
+}
+
+const types = {
+  inside: 0, // typescript-eslint is making a program
+  foreign: false, // other code holds a program too
+  clears: new Map(), // typescript-eslint's own functions that drop its caches
+  watchers: new Map(), // by file: what tells a program of `project` that the file has changed
+  services: new Set(), // those of `projectService`
+  configs: new Map(), // by tsconfig.json: what lists its files, and what that gave
+  given: new Set(), // files of which a program may hold a text that is not the disk's
+  extensions: new Set([".json"]),
+};
+let ts;
+
+disk.whenLoaded(/\/typescript\/lib\/typescript\.js$/, (loaded) => {
+  types.foreign ||= Boolean(ts);
+  ts = loaded.exports;
+  // Its own exports cannot be replaced.
+  const copy = (loaded.exports = { ...ts });
+  for (const name of Object.keys(ts).filter((one) => /^create(\w*Program|LanguageService)$/.test(one))) {
+    around(copy, name, (real) => ((types.foreign ||= !types.inside), real()));
+  }
+  around(copy, "createWatchProgram", (real, [host]) => {
+    around(host, "watchFile", (watchFile, [name, tell]) => {
+      const [all, watcher] = [types.watchers.get(path.resolve(name)) ?? new Set(), watchFile()];
+      types.watchers.set(path.resolve(name), all.add(tell));
+      return { close: () => (all.delete(tell), watcher.close()) };
+    });
+    noteConfig(host.configFileName);
+    return real();
+  });
+});
+
+disk.whenLoaded(new RegExp(`${ESTREE}(?!index|clear-caches|.*/candidate)`), ({ exports, filename }) => {
+  for (const name of Object.keys(exports).filter((one) => /^clear[A-Z]/.test(one))) types.clears.set(name, exports[name]);
+  for (const name of ["createParseSettings", "getWatchProgramsForProjects", "useProgramFromProjectService"]) {
+    if (!filename.endsWith(`${name}.js`)) continue;
+    around(exports, name, (real, args) => {
+      types.inside++;
+      try {
+        const result = real();
+        if (name === "createParseSettings") noteParse(result);
+        return result;
+      } finally {
+        types.inside--;
+      }
+    });
+  }
+});
+
+function noteParse({ filePath, extraFileExtensions = [], projectService, projects, EXPERIMENTAL_projectService }) {
+  types.foreign ||= Boolean(EXPERIMENTAL_projectService || (projectService && !projectService.service));
+  if (projectService) types.services.add(projectService.service);
+  if (projectService || projects?.size || projects?.length) types.given.add(filePath);
+  for (const one of extraFileExtensions) types.extensions.add(one);
+}
+
+function filesOf(config) {
+  const extra = [...types.extensions].slice(1).map((extension) => ({ extension, isMixedContent: true, scriptKind: ts.ScriptKind.Deferred }));
+  const host = { ...ts.sys, onUnRecoverableConfigFileDiagnostic() {} };
+  return ts.getParsedCommandLineOfConfigFile(config, {}, host, undefined, undefined, extra);
+}
+
+function noteConfig(config) {
+  if (!config || types.configs.has(config)) return;
+  const parsed = filesOf(config);
+  types.configs.set(config, String(parsed?.fileNames));
+  for (const one of parsed?.projectReferences ?? []) noteConfig(ts.resolveProjectReferencePath(one));
+}
+
+function asTypes(work) {
+  types.inside++;
+  try {
+    return work();
+  } finally {
+    types.inside--;
+  }
+}
+
+// Tell the programs to take a file's text from the disk.
+function reread(name) {
+  for (const tell of types.watchers.get(name) ?? []) tell(name, ts.FileWatcherEventKind.Changed);
+  for (const service of types.services) {
+    const info = service.getScriptInfo(name);
+    if (info?.isScriptOpen()) service.openClientFile(name, disk.read(name).replace(/^\uFEFF/, ""));
+    else info?.reloadFromFile();
+  }
+}
+
+function dropPrograms() {
+  for (const service of types.services) service.throttledOperations?.pendingTimeouts?.forEach(clearTimeout);
+  for (const clear of types.clears.values()) clear();
+  for (const held of [types.watchers, types.services, types.configs, types.given]) held.clear();
+  disk.forget("types");
+}
+
+function differing({ was, now }) {
+  const [before, after] = [was, now].map((listing) => new Set(listing.split("/")));
+  return [...before, ...after].filter((one) => one && before.has(one) !== after.has(one));
+}
+
+// A program caches the names in each folder that it lists, but looks in a folder that it does not know of.
+function mayBeImported(folder, name) {
+  const isFile = !disk.stat(path.join(folder, name))?.isDirectory();
+  return isFile && (SCRIPT.test(name) || types.extensions.has(path.extname(name)));
+}
+
+// Gives a change that programs cannot follow, if there is one. They are then made again.
+function updateTypes(changes, subject) {
+  const edited = (one) => one.look === "content" && one.now && one.was && SCRIPT.test(one.name);
+  const unrelated = (one) => one.look === "listing" && !differing(one).some((name) => mayBeImported(one.name, name));
+  let cause = changes.find((one) => !edited(one) && !unrelated(one))?.name;
+  cause ??= [...types.given].find((name) => name !== subject && !disk.stat(name) && isHeld(name));
+  if (!cause && changes.some(unrelated)) {
+    cause = [...types.configs].find(([config, files]) => String(filesOf(config)?.fileNames) !== files)?.[0];
+  }
+  if (cause) return dropPrograms(), cause;
+  changes.forEach(disk.accept);
+  for (const one of changes.filter(edited)) types.given.add(one.name);
+  for (const name of [...types.given].filter((one) => one !== subject && types.given.delete(one))) {
+    if (disk.stat(name)) reread(name);
+  }
+}
+
+const isHeld = (name) => types.watchers.get(name)?.size || [...types.services].some((one) => one.getScriptInfo(name));
+
+// The import plugin's resolvers answer from caches, one of them in native code. They are emptied for each file.
+const importCaches = new Set();
+disk.whenLoaded(/\/eslint-module-utils\/ModuleCache\.js$/, ({ exports }) => {
+  around(exports.default.prototype, "set", (real, _, cache) => (importCaches.add(cache.map), real()));
+});
+const emptied = new Set();
+disk.whenLoaded(/\/(unrs|oxc|rspack)-resolver\/index\.js$/, ({ exports }) => {
+  around(exports.ResolverFactory?.prototype ?? {}, "sync", (real, _, resolver) => {
+    if (!emptied.has(resolver)) emptied.add(resolver), resolver.clearCache();
+    return real();
+  });
+});
+let clearCycles = () => {};
+disk.whenLoaded(/\/eslint-plugin-import\/lib\/scc\.js$/, ({ exports }) => (clearCycles = () => exports.default.clearCache()));
+
+// It reads a module again when its time changes, but never a file that it once found to be no module.
+const isModule = (name) => Boolean(disk.stat(name)?.isFile()) && /^(export|import) [^=]/m.test(disk.read(name));
+
+disk.readerNow = (look, name) => {
+  if (types.inside) return "types";
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 30;
+  const stack = new Error().stack.replaceAll("\\", "/");
+  Error.stackTraceLimit = stackTraceLimit;
+  const caller = /\/node_modules\/((?!.*\/node_modules\/).*)/.exec(stack)?.[1] ?? "";
+  if (caller.startsWith("typescript/lib/")) return "types";
+  if (stack.includes("no-unused-modules")) return "";
+  if (look !== "content") return /^(eslint-module-utils|eslint-plugin-import|resolve)\//.test(caller) ? "imports" : "";
+  return /^eslint-plugin-import\/lib\/exportMap/i.test(caller) && SCRIPT.test(name) && isModule(name) ? "imports" : "";
+};
+
+// Brings the readers up to date. `stale` names a change that needs a new worker, and `note` one that cost time.
+function update(subject) {
+  const changes = disk.changes();
+  const knowsTypes = !types.foreign && types.clears.has("clearWatchCaches");
+  const stale = changes.find((one) => !one.reader || (one.reader === "types" && !knowsTypes));
+  const other = [...types.given].find((name) => name !== subject);
+  if (stale || (other && !knowsTypes)) return { stale: stale?.name ?? other };
+  disk.forget("imports");
+  clearCycles();
+  for (const cache of [...importCaches, emptied]) cache.clear();
+  const cause = asTypes(() => updateTypes(changes.filter((one) => one.reader === "types"), subject));
+  return { note: cause ? `, with its types read again as ${cause} has changed` : "" };
+}
+
+// A service finds its configs by itself.
+function afterwards() {
+  for (const service of types.services) asTypes(() => service.configuredProjects.forEach((one) => noteConfig(one.getConfigFilePath())));
+}
+
+module.exports = { update, afterwards };

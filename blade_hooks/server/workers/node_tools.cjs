@@ -1,0 +1,95 @@
+// The Node tools that can be called again and again in one process, and the streams that they see.
+"use strict";
+
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+const disk = require("./node_disk.cjs");
+const sources = require("./node_sources.cjs");
+
+// Tools keep hold of the streams that they first see, so these stay the same from file to file.
+let input = Buffer.alloc(0);
+let encoding;
+const stdin = {
+  setEncoding: (name) => (encoding = name),
+  async *[Symbol.asyncIterator]() {
+    yield encoding ? input.toString(encoding) : input;
+  },
+};
+Object.defineProperty(process, "stdin", { value: stdin });
+let printed = { stdout: [], stderr: [] };
+for (const name of ["stdout", "stderr"]) {
+  process[name].write = (chunk, ...rest) => {
+    printed[name].push(Buffer.from(chunk));
+    rest.find((one) => typeof one === "function")?.();
+    return true;
+  };
+}
+
+const firstIn = (folder, ...names) => names.map((name) => path.join(folder, name)).find(disk.stat);
+
+// Each runs a tool as its own script would, and says whether the outcome is the tool's ordinary verdict on the text.
+const tools = {
+  async prettier(folder, { args, copy }) {
+    const cli = firstIn(folder, "internal/legacy-cli.mjs", "internal/cli.mjs", "cli.js");
+    if (!cli || copy || process.env.PRETTIER_EXPERIMENTAL_CLI) return false;
+    // What a config or a plugin logs must not end up in the text.
+    const { log, info, debug } = console;
+    console.log = console.info = console.debug = console.error;
+    try {
+      await (cli.endsWith(".js") ? require(cli) : await import(pathToFileURL(cli))).run(args);
+    } finally {
+      Object.assign(console, { log, info, debug });
+    }
+    if (!process.exitCode) return printed.stdout.some((chunk) => chunk.length);
+    return /SyntaxError: .*\(\d+:\d+\)|No parser could be/.test(Buffer.concat(printed.stderr));
+  },
+
+  async eslint(folder, { args, copy, path: subject }) {
+    // In a single run, as under CI=true, typescript-eslint would keep its first program for ever.
+    process.env.TSESTREE_SINGLE_RUN = "false";
+    const cli = require(path.join(folder, "lib/cli.js"));
+    if (copy) return eslintOnCopy(folder, cli, args, copy, subject);
+    process.exitCode = await cli.execute(["node", "eslint", ...args], input.toString(), true);
+    return process.exitCode < 2;
+  },
+
+  async stylelint(folder, { args, copy }) {
+    const cli = firstIn(folder, "lib/cli.mjs");
+    if (!cli || copy) return false;
+    await (await import(pathToFileURL(cli))).default(args);
+    return [0, 2].includes(process.exitCode);
+  },
+};
+
+// ESLint heeds its suppressions only for a file. It gets the real path, but reads and writes the copy.
+async function eslintOnCopy(folder, cli, args, copy, subject) {
+  if (!firstIn(folder, "lib/services/suppressions-service.js") || process.env.ESLINT_USE_FLAT_CONFIG === "false") return false;
+  const { ESLint } = require(path.join(folder, "lib/eslint/eslint.js"));
+  const { outputFixes } = ESLint;
+  let wasRead = false;
+  disk.redirected.set(subject, () => ((wasRead = true), copy));
+  ESLint.outputFixes = (results) => outputFixes(results.map((one) => ({ ...one, filePath: copy })));
+  try {
+    process.exitCode = await cli.execute(["node", "eslint", ...args.map((word) => (word === copy ? subject : word))], null, true);
+  } finally {
+    disk.redirected.clear();
+    ESLint.outputFixes = outputFixes;
+  }
+  return wasRead && (process.exitCode < 2 || Buffer.concat(printed.stderr).includes("suppressions left"));
+}
+
+async function answer(folder, request) {
+  const { stale, note } = sources.update(request.path);
+  if (stale) return { stale };
+  [printed, input, encoding] = [{ stdout: [], stderr: [] }, Buffer.from(request.text, "latin1"), undefined];
+  process.exitCode = 0;
+  const ordinary = await tools[path.basename(folder)](folder, request).catch(() => null);
+  sources.afterwards();
+  disk.collectModules();
+  // Anything else is left to a cold run, for its exact message. What failed to load may be cached so.
+  if (!ordinary) return { spent: ordinary === null || Boolean(process.exitCode) };
+  const [stdout, stderr] = [printed.stdout, printed.stderr].map((chunks) => Buffer.concat(chunks).toString("latin1"));
+  return { status: Number(process.exitCode), stdout, stderr, note };
+}
+
+module.exports = { answer };

@@ -1,0 +1,233 @@
+"""Loading a Python tool's modules ahead of time, and running its script as the interpreter would.
+
+Only imports are done ahead. They are watched, and a tool whose imports depend on the run is left cold.
+"""
+
+from __future__ import annotations
+
+import ast
+import atexit
+import contextlib
+import functools
+import gc
+import importlib
+import io
+import os
+import re
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+Outcome = tuple[int, bytes, bytes]
+# These two are known to keep what they read only in lru_caches, so a first run can be done ahead too.
+_REHEARSED = ("black", "isort")
+_REHEARSAL = b"import os\n\n\ndef f(a, b = 'c'):\n    '''d'''\n    return [a, b]  # e\n"
+_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
+_STANDARD = os.path.dirname(os.__file__)
+_stat, _getcwd = os.stat, os.getcwd
+
+
+def stamp(path: str) -> tuple[int, int] | None:
+    try:
+        found = _stat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_ino, found.st_ctime_ns
+
+
+def new_streams() -> None:
+    """Real files stand behind stdin, stdout and stderr, as a tool may hand them to another program."""
+    for target in range(3):
+        if hasattr(os, "memfd_create"):
+            descriptor = os.memfd_create("blade-hooks")
+        else:
+            import tempfile
+
+            with tempfile.TemporaryFile() as file:
+                descriptor = os.dup(file.fileno())
+        os.dup2(descriptor, target)
+        os.close(descriptor)
+
+
+def _fill(descriptor: int, data: bytes) -> None:
+    with open(descriptor, "wb", closefd=False) as file:
+        file.seek(0)
+        file.truncate()
+        file.write(data)
+        file.seek(0)
+
+
+def printed(descriptor: int) -> bytes:
+    with open(descriptor, "rb", closefd=False) as file:
+        file.seek(0)
+        return file.read()
+
+
+def _flush(streams: Any = ()) -> None:
+    for stream in filter(None, (*streams, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+
+
+class Tool:
+    def __init__(self, script: str) -> None:
+        self.script, self.name = script, os.path.basename(script)
+        self.stamps = {path: stamp(path) for path in sys.path}  # an install adds to its site-packages
+        self.doubt = ""  # why its imports cannot be done ahead
+        self.importing = self.rehearsed = False
+        with open(script, "rb") as file:
+            tree = ast.parse(file.read(), script)
+        self.code = compile(tree, script, "exec", dont_inherit=True)
+        self._spy()
+        with self._watched():
+            for node in tree.body:
+                if isinstance(node, (ast.Import, ast.ImportFrom)):
+                    exec(compile(ast.Module([node], []), script, "exec"), {})
+                elif not isinstance(getattr(node, "value", None), ast.Constant):
+                    break
+        package = sys.modules.get(self.name)
+        self.stamps.update({path: stamp(path) for path in getattr(package, "__path__", ())})
+
+    def changed(self) -> str | None:
+        return next((path for path, old in self.stamps.items() if stamp(path) != old), None)
+
+    def _looked_at(self, target: object) -> None:
+        if not self.importing or (target != 0 and not isinstance(target, (str, bytes, os.PathLike))):
+            return
+        path = "stdin" if target == 0 else os.fsdecode(target)  # type: ignore[arg-type]
+        if not os.path.isabs(path):
+            self.doubt = f"it looks at {path}" if path != "." else self.doubt
+        elif not _INSTALLED.search(path) and not path.startswith((_STANDARD, "/proc/", "/dev/")):
+            self.stamps.update({} if "__pycache__" in path or path in self.stamps else {path: stamp(path)})
+
+    def _spy(self) -> None:
+        tool = self
+
+        def stat(path: Any, *args: Any, **options: Any) -> os.stat_result:
+            tool._looked_at(path)
+            return _stat(path, *args, **options)
+
+        def audit(event: str, args: tuple[Any, ...]) -> None:
+            if tool.importing and event in ("open", "os.listdir", "os.scandir"):
+                tool._looked_at("./" if args[0] in (None, ".") else args[0])
+            elif tool.importing and event in ("subprocess.Popen", "os.system", "os.exec", "os.chdir"):
+                raise SystemExit
+
+        def noted(name: str) -> Any:
+            def method(argv: list[str], *args: Any) -> Any:
+                if tool.importing and args != (0,):
+                    tool.doubt = "it reads its arguments"
+                return getattr(list, name)(argv, *args)
+
+            return method
+
+        reads = ("__getitem__", "__iter__", "__len__", "__contains__", "copy")
+        sys.argv = type("list", (list,), {name: noted(name) for name in reads})([self.script])
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            able.update([stat] * (_stat in able))
+        os.stat = stat
+        # A module that keeps the working folder then keeps a name for whichever one each run has.
+        os.getcwd = lambda: "." if tool.importing else _getcwd()
+        sys.addaudithook(audit)
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        new_streams()
+        self.importing = True
+        try:
+            yield
+        except BaseException:
+            self.doubt = "it fails, or starts a program"
+        self.importing = False
+        _flush()
+        threads = sys.modules.get("threading")
+        if printed(1) or printed(2) or (threads and threads.active_count() > 1):
+            self.doubt = "it prints, or starts a thread"
+        for module in list(sys.modules.values()):
+            path = vars(module).get("__file__") if type(module) is types.ModuleType else None
+            if path and not _INSTALLED.search(path) and not path.startswith(_STANDARD):
+                self.stamps.setdefault(path, stamp(path))
+        gc.freeze()
+
+    def rehearse(self, args: list[str]) -> None:
+        """Run it once, so that what it builds late is built too. Then forget what it read."""
+        if self.name in _REHEARSED and "-" in args and not self.rehearsed:
+            self.rehearsed = True
+            with contextlib.suppress(Exception):
+                self.run(args, _REHEARSAL)
+            gc.unfreeze()
+            cache = type(functools.lru_cache(len))
+            for found in gc.get_objects():
+                if type(found) is cache and found.__module__ not in ("re", "typing"):
+                    found.cache_clear()
+            gc.freeze()
+
+    def catch_up(self, modules: list[str], patterns: list[tuple[str, int]]) -> None:
+        """Do ahead what a run has shown that the tool does late."""
+        with self._watched():
+            for name in modules:
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+            for pattern in patterns:
+                re.compile(*pattern)
+
+    def run(self, args: list[str], text: bytes) -> Outcome:
+        for descriptor, data in enumerate((text, b"", b"")):
+            _fill(descriptor, data)
+        main = sys.modules["__main__"] = types.ModuleType("__main__")
+        main.__file__, sys.argv[:], status = self.script, [self.script, *args], 0
+        try:
+            exec(self.code, vars(main))
+        except SystemExit as end:
+            status = end.code % 256 if isinstance(end.code, int) else int(end.code is not None)
+            if end.code is not None and not isinstance(end.code, int):
+                print(end.code, file=sys.stderr)
+        _flush()
+        return status, printed(1), printed(2)
+
+    def finish(self, status: int) -> Outcome:
+        """What the interpreter does as it ends, but for the slow taking apart of its modules."""
+        if "threading" in sys.modules:
+            sys.modules["threading"]._shutdown()
+        atexit._run_exitfuncs()
+        files = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+        _flush(() if self.rehearsed else [one for one in gc.get_objects() if type(one) in files])
+        return status, printed(1), printed(2)
+
+
+class LateWork:
+    """Notes the imports and regular expressions of one run. It is a finder that finds nothing.
+
+    A plugin that the tool loads by name is left out, with its imports: the next config may not want it.
+    """
+
+    def __init__(self) -> None:
+        self.packages = {name.partition(".")[0] for name in sys.modules} - {"__main__"}
+        self.modules: list[str] = []
+        self.path, self.known = list(sys.path), set(self._patterns())
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        caller: Any = sys._getframe(1)
+        while caller.f_back and caller.f_globals.get("__name__", "").startswith(("importlib", "_frozen")):
+            caller = caller.f_back
+        package = name.partition(".")[0]
+        written = any(word.partition(".")[0] == package for word in caller.f_code.co_names)
+        ours = caller.f_globals.get("__name__", "").partition(".")[0] in self.packages
+        if ours and (written or package in self.packages):
+            self.packages.add(package)
+            self.modules.append(name)
+
+    @staticmethod
+    def _patterns() -> list[tuple[str, int]]:
+        return [key[1:] for key in getattr(re, "_cache", ()) if key[0] is str]
+
+    def found(self) -> tuple[list[str], list[tuple[str, int]]]:
+        def is_on_the_path(name: str) -> bool:
+            file = getattr(sys.modules.get(name), "__file__", None)
+            return bool(file and file.startswith(tuple(self.path)))
+
+        room = max(0, 400 - len(self.known))  # past its cache's size, `re` would drop them again
+        patterns = [one for one in self._patterns() if one not in self.known][:room]
+        return list(filter(is_on_the_path, self.modules)), patterns
