@@ -49,6 +49,11 @@ def _mirror_of(job: Job) -> str:
     return next(filter(os.path.isabs, prefixes), "")
 
 
+def is_worth_learning(job: Job) -> bool:
+    """black's worker learns from a large file which of its parts are clean."""
+    return job.tool.program == "black" and 8_000 <= len(job.text) < 400_000
+
+
 def kind_for(job: Job) -> Kind | None:
     """None for a native program, one behind a wrapper, and any install that we do not know."""
     program = job.argv[0]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.server.kinds import Kind, Way, copy_of, kind_for
+from blade_hooks.server.kinds import Kind, Way, copy_of, is_worth_learning, kind_for
 from blade_hooks.server.spares import Spares
 from blade_hooks.server.worker import PATIENCE, Lasting, Message, Worker
 from blade_hooks.system import files, process
@@ -19,7 +19,6 @@ _MOST_ALIKE = max(2, min(os.cpu_count() or 2, 4))
 _GIB = 1024 * 1024  # in KiB
 _LARGEST_KIB, _UNMEASURED_KIB = 2 * _GIB, 64 * 1024
 _IDLE_SECONDS, _SECOND_IDLE_SECONDS, _IN_USE_SECONDS = 15 * 60, 20, 120
-_WORTH_LEARNING = range(8_000, 400_000)  # bytes
 Trace = Callable[[str], None]
 
 
@@ -28,14 +27,16 @@ def _budget_kib() -> int:
     return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 1024 // 4, 4 * _GIB)
 
 
-def warm_or_cold(job: Job, attempt: Callable[[Job], Result | None]) -> Result:
-    """A worker that gave up may have left its copy half written, so the cold run gets the text again."""
+def with_fallback(
+    job: Job, attempt: Callable[[Job], Result | None], fallback: Callable[[Job], Result]
+) -> Result:
+    """A worker that gave up may have left its copy half written, so the next run gets the text again."""
     text = files.peek(copy) if (copy := copy_of(job)) else None
     if result := attempt(job):
         return result
     if copy and text is not None and files.peek(copy) != text:
         files.write(copy, text)
-    return run_cold(job)
+    return fallback(job)
 
 
 class Pool:
@@ -49,14 +50,14 @@ class Pool:
         self.deaths = 0  # of workers, since the last job that one finished
 
     def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
-        return warm_or_cold(job, lambda job: self.run_warm(job, trace))
+        return with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
 
     def warm_up(self, job: Job) -> None:
-        """A Python worker may also learn from a large file which of its parts are clean."""
+        """Start the job's worker, or let one that has started learn from the job's file."""
         if not (kind := kind_for(job)):
             return
         key, alike = (job.tool.name, job.path), [worker for worker in self.workers if worker.kind == kind]
-        learns = kind.way is Way.FORK and len(job.text) in _WORTH_LEARNING and key not in self.learnt
+        learns = is_worth_learning(job) and key not in self.learnt
         if (learns or not alike) and not any(worker.job for worker in alike):
             self.learnt = (self.learnt if len(self.learnt) < 1000 else set()) | ({key} if learns else set())
             self.run_warm(job, warming=True)
