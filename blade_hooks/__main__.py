@@ -7,11 +7,7 @@ from blade_hooks import debug
 
 def main() -> None:
     wanted, args = debug.take_flag(sys.argv[1:])
-    is_hook = args[:1] == ["hook"]
-    if sys.platform == "win32":
-        print("blade-hooks needs Linux or macOS. On Windows, run it and your agent in WSL.", file=sys.stderr)
-        sys.exit(0 if is_hook else 1)
-    if is_hook and not {"-h", "--help"} & set(args):
+    if args[:1] == ["hook"] and not {"-h", "--help"} & set(args):
         from blade_hooks.server import launcher
 
         launcher.stand_in(sys.argv[1:])

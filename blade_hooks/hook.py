@@ -16,7 +16,7 @@ from blade_hooks.engine.session import Session
 from blade_hooks.errors import Problem, describe
 from blade_hooks.model import Outcome, Reply
 from blade_hooks.server import client
-from blade_hooks.system import limits, text
+from blade_hooks.system import limits, process, text
 
 
 def new_effects(env: Mapping[str, str]) -> Effects:
@@ -70,7 +70,7 @@ def _decode(payload: bytes) -> dict[str, Any]:
 
 def alone(why: str, cwd: str, *args: str) -> None:
     """Answer the event on stdin without a server. The client starts this when it has to."""
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that a running command is ended and undone
+    for number in process.REQUESTS_TO_END:  # so that a running command is ended and undone
         signal.signal(number, lambda *_: sys.exit(0))
     effects = new_effects(dict(os.environ))._replace(after_crash=why == client.CRASHED)
     effects.journal.trace(f"running in-process: {why}", "server")

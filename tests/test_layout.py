@@ -21,7 +21,8 @@ LEVELS = [
     "model errors debug __init__",
 ]
 SOURCES = {
-    path.relative_to(ROOT / "blade_hooks"): path.read_text() for path in (ROOT / "blade_hooks").rglob("*.py")
+    path.relative_to(ROOT / "blade_hooks"): path.read_text("utf-8")
+    for path in (ROOT / "blade_hooks").rglob("*.py")
 }
 
 
@@ -68,13 +69,17 @@ def test_workers_import_nothing_of_ours():
 def test_one_place_starts_processes_and_one_prints():
     def users(pattern):
         return {
-            str(path)
+            path.as_posix()
             for path, source in SOURCES.items()
             if re.search(pattern, source) and "workers" not in path.parts
         }
 
-    assert users(r"import subprocess|posix\.fork") == {"system/process.py", "server/client.py"}
-    assert users(r"(?m)^\s*print\(|stream\.buffer") == {"cli/terminal.py", "__main__.py"}
+    assert users(r"import subprocess|posix\.fork") == {
+        f"{folder}/{system}_{name}.py"
+        for folder, name in (("system", "process"), ("server", "transport"))
+        for system in ("posix", "windows")
+    }
+    assert users(r"(?m)^\s*print\(|stream\.buffer") == {"cli/terminal.py"}
 
 
 def test_the_client_reads_one_byte_past_the_payload_limit():

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import NamedTuple
 
-from colorama import Fore, Style
+from colorama import Fore, Style, just_fix_windows_console
 
 from blade_hooks.system import text
 
@@ -30,6 +30,8 @@ def say(*parts: str | Styled, error: bool = False) -> None:
     """Print one line. Whatever the parts hold, a terminal shows it and does not act on it."""
     on_terminal = (sys.stderr if error else sys.stdout).isatty()
     coloured = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    if coloured:
+        just_fix_windows_console()  # an older console shows colours only once it is told to
     line = ""
     for words, style in ((part, "") if isinstance(part, str) else part for part in parts):
         line += (

@@ -17,6 +17,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.hosts import Host
 from blade_hooks.model import FAILURES, WRITE, Outcome, Phase
 from blade_hooks.scope import diff
+from blade_hooks.server import launcher
 from blade_hooks.system import files, log, paths, process
 from blade_hooks.tools import calls
 from blade_hooks.tools.presets import Sample
@@ -58,7 +59,9 @@ def _send(project: Project, host: Host, path: Path, text: str) -> float:
     files.write(path, text.encode())
     payload = json.dumps(host.sample(path, text, project.root)).encode()
     started = time.monotonic()
-    result = process.run(["/bin/sh", "-c", host.command], project.root, os.environ, started + 120, payload)
+    result = process.run(
+        launcher.command(host.name, host.command), project.root, os.environ, started + 120, payload
+    )
     terminal.block(result.stderr.decode(errors="replace"), "", error=True)
     return (time.monotonic() - started) * 1000
 

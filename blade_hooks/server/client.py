@@ -6,15 +6,25 @@ that does the same work alone.
 
 import _socket
 import marshal
-import posix
-import resource
 import sys
+
+if sys.platform == "win32":
+    if __package__:
+        from blade_hooks.server import windows_transport as transport
+    else:
+        import windows_transport as transport  # type: ignore[import-not-found, no-redef]
+elif __package__:
+    from blade_hooks.server import posix_transport as transport
+else:
+    import posix_transport as transport  # type: ignore[import-not-found, no-redef]
+
+address, kill, lock = transport.address, transport.kill, transport.lock
+Door = transport.Door
 
 HEARTBEAT = 0.25  # seconds between a working server's signs of life
 _SILENCE = 3.0  # after which it counts as wedged
 CRASHED = "the server died while it had the event"
 _LAST_RESORT = "blade-hooks: %s in the hook. Run: blade-hooks doctor\n"
-_KEPT = (b"HOME", b"PATH", b"PYTHONUSERBASE")
 _LARGEST = 64 * 1024 * 1024 + 1  # a byte past limits.PAYLOAD, so that the refusal is the engine's
 
 
@@ -22,14 +32,14 @@ def main(base: str, home: str, args: list[str]) -> None:
     """`base` is where the sockets of this install go, and `home` is the folder that holds the package."""
     try:
         chunks, size = [], 0
-        while size < _LARGEST and (chunk := posix.read(0, 1 << 16)):
+        while size < _LARGEST and (chunk := transport.read(0, 1 << 16)):
             chunks.append(chunk)
             size += len(chunk)
         _answer(base, home, args, b"".join(chunks))
     except Exception as error:
         say("", _LAST_RESORT % type(error).__name__)
     finally:
-        posix._exit(0)
+        transport.leave(0)
 
 
 def say(stdout: str, stderr: str) -> None:
@@ -40,23 +50,17 @@ def say(stdout: str, stderr: str) -> None:
 def _write(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
-        rest = rest[posix.write(descriptor, rest) :]
+        rest = rest[transport.write(descriptor, rest) :]
 
 
 def wanted() -> bool:
-    return posix.environ.get(b"BLADE_HOOKS_SERVER") not in (b"0", b"false")
+    return not _why_alone(transport.environment())
 
 
-def address(base: str) -> str:
-    """A server's children get its mounts, umask, limits and priority, so its callers must share them."""
-    posix.umask(mask := posix.umask(0o077))
-    try:
-        namespace = posix.stat("/proc/self/ns/mnt").st_ino
-    except OSError:
-        namespace = 0
-    limits = [resource.getrlimit(getattr(resource, name)) for name in dir(resource) if "RLIMIT_" in name]
-    cores = sorted(posix.sched_getaffinity(0)) if sys.platform == "linux" else []
-    return f"{base}-{hash((namespace, mask, posix.nice(0), *limits, *cores)) % 2**48:x}.sock"
+def _why_alone(env: dict[bytes, bytes]) -> str:
+    if env.get(b"BLADE_HOOKS_SERVER") in (b"0", b"false"):
+        return "BLADE_HOOKS_SERVER=0"
+    return "a sandbox holds this process" if transport.is_confined() else ""
 
 
 def send(channel: _socket.socket, message: object) -> None:
@@ -78,33 +82,23 @@ def receive(channel: _socket.socket) -> tuple:  # type: ignore[type-arg]
 
 
 def connect(name: str) -> _socket.socket:
-    folder = posix.lstat(name.rpartition("/")[0])
-    if folder.st_uid != posix.getuid() or folder.st_mode != 0o040700:
-        raise PermissionError("the socket's folder is not private")
-    channel = _socket.socket(_socket.AF_UNIX)
-    try:
-        channel.settimeout(_SILENCE)
-        channel.connect(name)
-    except OSError:
-        channel.close()
-        raise
-    return channel
+    return transport.connect(name, _SILENCE)
 
 
 def _answer(base: str, home: str, args: list[str], payload: bytes) -> None:
     try:
-        cwd = posix.getcwd()
+        cwd = transport.getcwd()
     except OSError:  # the folder was deleted; the payload names one too
         cwd = ""
-    name, why = address(base), "BLADE_HOOKS_SERVER=0"
-    for _ in range(2 if wanted() else 0):
+    name, env = address(base), transport.environment()
+    for _ in range(0 if (why := _why_alone(env)) else 2):
         try:
             try:
                 channel = connect(name)
             except (FileNotFoundError, ConnectionRefusedError):
-                _start(name, home)
+                transport.start(name, [*_python(home, "serve()"), "blade-hooks-server"], _SILENCE)
                 channel = connect(name)
-            send(channel, ("hook", args, cwd, posix.environ, payload))
+            send(channel, ("hook", args, cwd, env, payload))
             while (message := receive(channel))[0] not in ("reply", "outdated"):
                 why = CRASHED if message[0] == "started" else why
             if message[0] == "reply":
@@ -116,13 +110,7 @@ def _answer(base: str, home: str, args: list[str], payload: bytes) -> None:
             if isinstance(error, TimeoutError):
                 kill(name)
             break
-    source, sink = posix.pipe()
-    if posix.fork() == 0:  # the child hands the payload to the program that this process becomes
-        posix.close(source)
-        _write(sink, payload)
-        return
-    posix.dup2(source, 0)
-    posix.execv(sys.executable, [*_python(home, "alone(*sys.argv[1:])"), why, cwd, *args])
+    transport.become([*_python(home, "alone(*sys.argv[1:])"), why, cwd, *args], payload)
 
 
 def _python(home: str, call: str) -> list[str]:
@@ -131,54 +119,3 @@ def _python(home: str, call: str) -> list[str]:
 try: from blade_hooks import hook; hook.{call}
 except Exception as error: sys.stderr.write({_LAST_RESORT!a} % type(error).__name__)"""
     return [sys.executable, "-EP", "-X", "utf8", "-c", program]
-
-
-def kill(name: str) -> None:
-    """End a wedged server. Its workers end when they notice."""
-    try:
-        with open(f"{name}.pid", "rb") as file:
-            posix.kill(int(file.read()), 9)
-    except (OSError, ValueError):
-        pass
-
-
-def _start(name: str, home: str) -> None:
-    """Bind the socket here and hand it to the new server, so that callers can queue while it loads."""
-    import fcntl
-
-    try:  # noqa: SIM105 - contextlib is slow to import
-        posix.mkdir(name.rpartition("/")[0], 0o700)
-    except FileExistsError:
-        pass
-    flags = posix.O_RDWR | posix.O_CREAT | posix.O_NOFOLLOW
-    with open(posix.open(f"{name}.pid", flags, 0o600), "r+b") as record:
-        fcntl.flock(record, fcntl.LOCK_EX)
-        try:
-            connect(name).close()
-            return  # another caller was first
-        except ConnectionRefusedError:
-            posix.unlink(name)
-        except FileNotFoundError:
-            pass
-        listener = _socket.socket(_socket.AF_UNIX)
-        listener.bind(name)
-        posix.chmod(name, 0o600)
-        listener.listen(256)
-        if (pid := posix.fork()) == 0:
-            try:
-                _become_server(listener.fileno(), home)
-            finally:
-                posix._exit(1)
-        listener.close()
-        record.truncate()
-        record.write(str(pid).encode())
-
-
-def _become_server(listener: int, home: str) -> None:
-    """Nothing of the agent's stays with it: not its pipes, its process group or its keys."""
-    posix.setsid()  # posix_spawn cannot do this in every build of Python
-    nowhere = posix.open("/dev/null", posix.O_WRONLY)
-    for target, source in enumerate((listener, nowhere, nowhere)):
-        posix.dup2(source, target)
-    argv = [*_python(home, "serve()"), "blade-hooks-server"]
-    posix.execve(sys.executable, argv, {key: value for key, value in posix.environ.items() if key in _KEPT})

@@ -1,7 +1,6 @@
 """The server: one for each user and install, with a thread for each call. It holds nothing that must last."""
 
 import contextlib
-import fcntl
 import gc
 import itertools
 import os
@@ -30,25 +29,15 @@ Respond = Callable[[Sequence[str], str, bytes, Effects], tuple[str, str]]
 
 
 def serve(new_effects: NewEffects, respond: Respond) -> None:
-    """Serve on the socket that the client left us as stdin."""
-    for name in os.listdir("/dev/fd"):  # the agent waits for any pipe of its that leaked to us
-        with contextlib.suppress(OSError):
-            if int(name) > 2 and os.get_inheritable(int(name)):
-                os.close(int(name))
-    listener = socket.socket(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    door = client.Door()
     os.chdir("/")
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)  # or commands inherit "ignore"
     gc.freeze()
-    _Server(listener, new_effects, respond).run()
+    _Server(door, new_effects, respond).run()
 
 
 class _Server:
-    def __init__(self, listener: socket.socket, new_effects: NewEffects, respond: Respond) -> None:
-        self.listener, self.new_effects, self.respond = listener, new_effects, respond
-        self.name: str = listener.getsockname()
+    def __init__(self, door: client.Door, new_effects: NewEffects, respond: Respond) -> None:
+        self.door, self.name, self.new_effects, self.respond = door, door.name, new_effects, respond
         self.inode = os.stat(self.name).st_ino
         self.pool = Pool()
         self.callers: dict[socket.socket, threading.Lock] = {}
@@ -87,8 +76,8 @@ class _Server:
 
     def retire(self) -> None:
         """Take no new calls, and end when those under way have."""
-        with contextlib.suppress(OSError), open(f"{self.name}.pid", "rb") as record:
-            fcntl.flock(record, fcntl.LOCK_EX)  # or we might remove the socket of our successor
+        # Without the lock, we might remove the socket of our successor.
+        with contextlib.suppress(OSError), open(client.lock(self.name), "rb"):
             if not self.retired and self.owns_socket():
                 os.unlink(self.name)
         self.retired = True
@@ -98,7 +87,7 @@ class _Server:
         while len(self.waiting) < _SPARE_THREADS:
             self.waiting.add(threading.get_ident())
             try:
-                channel, _ = self.listener.accept()
+                channel, _ = self.door.listener.accept()
             except OSError:  # out of descriptors: callers will do the work themselves
                 self.retire()
                 return
@@ -119,6 +108,7 @@ class _Server:
         afterwards: list[Iterable[Job]] = []
         try:
             channel.settimeout(30)
+            self.door.admit(channel)
             kind, *request = client.receive(channel)
             if kind == "hook":
                 afterwards = self.hook(channel, *request)

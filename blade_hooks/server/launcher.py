@@ -10,6 +10,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.server import client
 from blade_hooks.system import files, paths
 
+_WINDOWS = sys.platform == "win32"
 _HERE = Path(__file__).parent
 _PACKAGE_HOME = str(_HERE.parent.parent)
 
@@ -23,28 +24,62 @@ def socket_base() -> str:
     return f"{paths.runtime_dir()}/{paths.digest(sys.prefix, _PACKAGE_HOME)[:8]}"
 
 
+def _python() -> str:
+    """On Windows, a virtual environment's python.exe only starts the real one, which doubles the wait."""
+    return str(getattr(sys, "_base_executable", sys.executable)) if _WINDOWS else sys.executable
+
+
 def _script() -> bytes:
-    python = sys.executable
+    python, own = _python(), ""
     first = f"#!{python} -IS"
-    if len(os.fsencode(first)) > 120 or len(first.split()) > 2:  # more than a #! line can carry
-        first = f"#!/bin/sh\n\"true\" '''\\'\nexec {shlex.quote(python)} -IS \"$0\" \"$@\"\n'''"
+    if _WINDOWS or len(os.fsencode(first)) > 120 or len(first.split()) > 2:  # more than a #! line can carry
+        itself = shlex.quote(paths.slashed(path())) if _WINDOWS else '"$0"'
+        start = f'exec {shlex.quote(paths.slashed(python))} -IS {itself} "$@"'
+        first = f"#!/bin/sh\n\"true\" '''\\'\n{start}\n'''"
+    if _WINDOWS:
+        own = f' __import__("nt").stat({sys.executable!a}), setattr(sys, "executable", {sys.executable!a}),\n'
     # It is one expression, so it fails if it is cut short, as it does if the install has gone.
     # The agent's command then tries the blade-hooks on PATH.
     return os.fsencode(f"""{first}
 (sys := __import__("sys"), __import__("_socket"), sys.path.insert(0, {str(_HERE)!a}),
  setattr(sys, "excepthook", lambda *_: None),
- __import__("client").main({socket_base()!a}, {_PACKAGE_HOME!a}, sys.argv[1:]))
+{own} __import__("client").main({socket_base()!a}, {_PACKAGE_HOME!a}, sys.argv[1:]))
 """)
 
 
+def _batch_file() -> bytes:
+    """For cmd and PowerShell. Its code page differs from console to console, so it holds only ASCII."""
+    python = Path(_python())
+    if paths.inside(python, paths.home()):  # this leaves out the user's name
+        spelled = "%USERPROFILE%\\" + str(python.relative_to(paths.home())).replace("%", "%%")
+    else:
+        spelled = str(python).replace("%", "%%")
+    line = f'"{spelled}" -IS "%~dp0{path().name}" %*' if spelled.isascii() else "exit /b 1"
+    return f"@{line}\r\n".encode()
+
+
+def _wanted() -> dict[Path, bytes]:
+    return {path(): _script()} | ({path().with_suffix(".cmd"): _batch_file()} if _WINDOWS else {})
+
+
+def _holds(name: Path, text: bytes) -> bool:
+    return files.read(name) == text and os.access(name, os.X_OK)
+
+
 def is_current() -> bool:
-    return files.read(path()) == _script() and os.access(path(), os.X_OK)
+    return all(_holds(name, text) for name, text in _wanted().items())
 
 
 def install() -> None:
-    if not is_current():
-        files.remove(path())
-        files.write(path(), _script(), 0o755)
+    for name, text in _wanted().items():
+        if not _holds(name, text):
+            files.remove(name)
+            files.write(name, text, 0o755)
+
+
+def command(host: str, in_sh: str) -> list[str]:
+    """How an agent on this system calls the launcher. `in_sh` is its registered command for sh."""
+    return [str(path().with_suffix(".cmd")), "--host", host] if _WINDOWS else ["/bin/sh", "-c", in_sh]
 
 
 def stand_in(args: list[str]) -> None:

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-import shutil
+import re
 import socket
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from blade_hooks.errors import Problem
 from blade_hooks.shell.template import CALL, Template, variable
-from blade_hooks.system import process
+from blade_hooks.system import paths, process, programs
 
 
 class Instead(NamedTuple):
@@ -26,11 +27,13 @@ Answer = process.Result | Instead | None  # None means: run it as typed
 # Gets a call's words, folder and environment, and whether its output feeds anything.
 Handler = Callable[[tuple[str, ...], Path, dict[str, str], bool], Answer]
 
-# Sends us the call over that call's own socket. The answer is a count of fields, and then the fields:
-# none; or a status, stdout and stderr; or "", a folder, the variables to drop and a command's words.
-_CALL = f"""{CALL}() {{ local _fd=${{{CALL}s[$1]}} _name _count _field; local -a _got; _got=(); shift;
+# Sends us a call on the socket $_fd: the count of its words, its folder, the words and the environment.
+_ASK = f"""_fd=${{{CALL}s[$1]}}; shift;
 {{ printf '%s\\0' "$#" "$PWD" "$@"; compgen -e | while IFS= read -r _name; do
-printf '%s=%s\\0' "$_name" "${{!_name-}}"; done; printf '\\0'; }} >&$_fd 2>/dev/null || :;
+printf '%s=%s\\0' "$_name" "${{!_name-}}"; done; printf '\\0'; }} >&$_fd 2>/dev/null || :"""
+# The answer is a count of fields, and then the fields:
+# none; or a status, stdout and stderr; or "", a folder, the variables to drop and a command's words.
+_CALL = f"""{CALL}() {{ local _fd _name _count _field; local -a _got; _got=(); ASK;
 IFS= read -r -d '' _count <&$_fd || return 1;
 while [ ${{#_got[@]}} -lt "$_count" ] && LC_ALL=C IFS= read -r -d '' _field <&$_fd;
 do _got+=("$_field"); done;
@@ -38,13 +41,20 @@ if [ "$_count" = 0 ]; then "$@";
 elif [ -n "${{_got[0]}}" ]; then printf %s "${{_got[1]}}"; printf %s "${{_got[2]}}" >&2;
 return "${{_got[0]}}";
 else (cd "${{_got[1]}}" && IFS=' ' && unset ${{_got[2]}} && exec "${{_got[@]:3}}"); fi; }};"""
+_PATHS = frozenset(("file_path", "cwd"))
 _LONGEST_REMARKS = 32 * 1024
 
 
 def find(env: Mapping[str, str]) -> str:
-    found = shutil.which("bash", path=f"{env.get('PATH', '')}:/bin:/usr/bin".lstrip(":"))
+    if sys.platform == "win32":
+        from blade_hooks.system import git_bash
+
+        found, missing = git_bash.find(env), git_bash.MISSING
+    else:
+        found = programs.first("bash", [*programs.search_path(env), "/bin", "/usr/bin"])
+        missing = "bash not found, and this rule needs it. Install bash."
     if not found:
-        raise Problem("bash not found, and this rule needs it. Install bash.")
+        raise Problem(missing)
     return found
 
 
@@ -57,11 +67,23 @@ def run(
 ) -> process.Result:
     """`launch` is process.run with its folder, deadline and stdin given."""
     names = sorted(template.needs)
+    # With slashes, a pattern such as */tests/* means the same on every system.
+    given = (paths.slashed(values[name]) if name in _PATHS else values[name] for name in names)
+    data = b"".join(os.fsencode(value) + b"\0" for value in given)
+    env = {name: value for name, value in env.items() if name not in ("BASH_ENV", "SHELLOPTS")}
+
+    def script(source: int, ask: str) -> str:
+        """The prelude shares line 1, so that line numbers hold."""
+        reads = "".join(f"LC_ALL=C IFS= read -r -d '' {variable(name)} <&{source}; " for name in names)
+        call = f"{_CALL.replace('ASK', ask)} ".replace("\n", " ") if template.feeds else ""
+        return f"{reads}exec {source}<&-; {call}{template.script}"
+
     with contextlib.ExitStack() as stack:
-        source = process.private_input(b"".join(os.fsencode(values[name]) + b"\0" for name in names))
+        if sys.platform == "win32":
+            argv, env, calls = _in_git_bash(template, script, data, handler, env, stack)
+            return launch(argv, env=env, listeners=calls)
+        source = process.private_input(data)
         stack.callback(os.close, source)
-        prelude = "".join(f"LC_ALL=C IFS= read -r -d '' {variable(name)} <&{source}; " for name in names)
-        prelude += f"exec {source}<&-; "
         sockets, listeners = [], {}
         for feeds in template.feeds:
             ours, theirs = socket.socketpair()
@@ -69,21 +91,61 @@ def run(
             stack.callback(os.close, sockets[-1])
             stack.enter_context(ours)
             listeners[ours.fileno()] = partial(_answer, ours, bytearray(), handler, feeds)
-        if sockets:
-            prelude += f"{CALL}s=({' '.join(map(str, sockets))}); {_CALL} ".replace("\n", " ")
-        # -p: no BASH_ENV, SHELLOPTS or exported functions. The prelude shares line 1, so line numbers hold.
-        argv = [find(env), "--norc", "-p", "-c", prelude + template.script, "bash"]
-        env = {name: value for name, value in env.items() if name not in ("BASH_ENV", "SHELLOPTS")}
+        numbers = f"{CALL}s=({' '.join(map(str, sockets))}); " if sockets else ""
+        # -p: no BASH_ENV, SHELLOPTS or exported functions.
+        argv = [find(env), "--norc", "-p", "-c", numbers + script(source, _ASK), "bash"]
         return launch(argv, env=env, keep=(source, *sockets), listeners=listeners)
 
 
-def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds: bool) -> None:
-    received += channel.recv(1 << 16)
+def _in_git_bash(
+    template: Template,
+    script: Callable[[int, str], str],
+    data: bytes,
+    handler: Handler,
+    env: Mapping[str, str],
+    stack: contextlib.ExitStack,
+) -> tuple[list[str], dict[str, str], dict[int, Callable[[], None]]]:
+    """The command, its environment and its listeners. It inherits no socket, so each call connects to us."""
+    from blade_hooks.system import git_bash, windows_commands
+
+    def translated(argv: tuple[str, ...], cwd: Path, seen: dict[str, str], feeds: bool) -> Answer:
+        native = git_bash.native_environment(seen, env)
+        done = handler(tuple(map(git_bash.native_word, argv)), Path(str(cwd).rstrip("\n")), native, feeds)
+        try:
+            if isinstance(done, Instead):
+                words, wanted = windows_commands.for_bash(done.argv, done.cwd, done.env)
+                return Instead(words, done.cwd, wanted)
+        except OSError as error:
+            return process.unstarted(error)
+        return done
+
+    def take_call() -> None:
+        with contextlib.suppress(ConnectionError, TimeoutError), calls.listener.accept()[0] as channel:
+            received, feeds = bytearray(), template.feeds[calls.admit(channel)]
+            while not _answer(channel, received, translated, feeds):
+                pass
+
+    listeners, ask = dict[int, Callable[[], None]](), ""
+    if template.feeds:
+        calls = stack.enter_context(contextlib.closing(git_bash.Calls()))
+        listeners, ask = {calls.listener.fileno(): take_call}, calls.ask
+    # Such a value may look like a path, and must reach a program as it is all the same.
+    texts = template.needs - _PATHS
+    stored = any(re.search(rf"""=["']*\$\{{{variable(name)}\b""", template.script) for name in texts)
+    exact = git_bash.NO_CONVERSION if stored or texts & template.as_arguments else {}
+    text = script(git_bash.SOURCE, ask)
+    argv, started = stack.enter_context(git_bash.script(find(env), text, data, {**env, **exact}))
+    return argv, started, listeners
+
+
+def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds: bool) -> bool:
+    """Read what has come of a call, and answer it once it is whole. False if more has to come."""
+    received += (chunk := channel.recv(1 << 16))
     if not received.endswith(b"\0\0"):
-        return
+        return not chunk
     count, folder, *fields = [os.fsdecode(field) for field in bytes(received).split(b"\0")[:-1]]
     if len(fields) <= int(count):  # an empty argument, not yet the end
-        return
+        return not chunk
     received.clear()
     env = dict(field.partition("=")[::2] for field in fields[int(count) : -1])
     done = handler(tuple(fields[: int(count)]), Path(folder), env, feeds)
@@ -97,3 +159,4 @@ def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds
         remarks = (printed.replace(b"\0", b"")[-_LONGEST_REMARKS:] for printed in (done.stdout, done.stderr))
         parts = [str(done.status if done.status >= 0 else 128 - done.status).encode(), *remarks]
     channel.sendall(b"".join(part + b"\0" for part in (str(len(parts)).encode(), *parts)))
+    return True

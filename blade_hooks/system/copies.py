@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator
@@ -28,6 +29,16 @@ def original(prefix: str, path: Path | str) -> Path:
     return Path("/", *parts)
 
 
+def with_real_names(prefix: str, printed: bytes) -> bytes:
+    """A program's output, with each path in the mirror turned back."""
+    if sys.platform != "win32" or not prefix:
+        return printed.replace(os.fsencode(prefix), b"")
+    slash = rb"(?:\\\\|[\\/])"  # JSON doubles a backslash
+    start = slash.join(map(re.escape, os.fsencode(paths.slashed(prefix)).split(b"/")))
+    found = re.compile(b"%s(%s)(?:UNC|([A-Z]))(?=%s)" % (start, slash, slash), re.I)
+    return found.sub(lambda one: one[2] + b":" if one[2] else one[1], printed)
+
+
 @contextlib.contextmanager
 def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> Iterator[str]:
     """Gives a prefix, under which the file's whole path leads to a copy, so that patterns and configs apply.
@@ -41,11 +52,20 @@ def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> It
         for child in (path, *path.parents[:-1]):
             folder, near = child.parent, paths.inside(child.parent, top.parent)
             twin = within(prefix, folder)
-            for name in set(os.listdir(folder) if os.access(folder, os.R_OK) else ()) - {child.name}:
+            for name in _beside(child):
+                if sys.platform != "linux" and paths.exists(twin / name):
+                    continue  # the same name in another letter case
                 if name in configs and (config := files.peek(folder / name)) is not None:
                     files.write_private(f"{twin}/{name}", config)
                 elif near or name.startswith((".", "node_modules")):
-                    os.symlink(folder / name, f"{twin}/{name}")
+                    files.link(folder / name, twin / name)
         yield prefix
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
+
+
+def _beside(path: Path) -> set[str]:
+    """The other names in its folder."""
+    with contextlib.suppress(OSError):
+        return set(os.listdir(path.parent)) - {path.name}
+    return set()

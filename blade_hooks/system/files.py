@@ -1,20 +1,24 @@
-"""The one place that writes files."""
+"""The one place that writes files. posix_files.py and windows_files.py do what differs."""
 
 import contextlib
 import errno
-import fcntl
 import os
-import signal
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from blade_hooks.errors import Problem
 from blade_hooks.system import limits, paths
+
+if sys.platform == "win32":
+    from blade_hooks.system import windows_files as _native
+else:
+    from blade_hooks.system import posix_files as _native
+
+rename, link = _native.rename, _native.link
 
 
 def read(path: Path | str, limit: int = limits.FILE) -> bytes | None:
@@ -54,9 +58,9 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
     path = paths.real(path)
     try:
         if not path.parent.is_dir():
-            path.parent.mkdir(0o777 if mode & 0o044 else 0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(0o777 if mode & 0o044 else paths.PRIVATE, parents=True, exist_ok=True)
         with _sibling(path, data, mode) as fresh:
-            os.replace(fresh, path)
+            rename(fresh, path)
     except OSError as error:
         raise _unwritable(path, error) from None
 
@@ -64,7 +68,7 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
 def write_private(name: str, data: bytes) -> None:
     """A short-lived note of our own. Not atomic, as its readers treat a torn one as absent."""
     if not paths.exists(folder := os.path.dirname(name)):
-        os.makedirs(folder, 0o700, exist_ok=True)
+        os.makedirs(folder, paths.PRIVATE, exist_ok=True)
     with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(data)
 
@@ -85,60 +89,30 @@ def replace(path: Path, expected: bytes, data: bytes) -> None:
     if data == expected:
         return
     try:
-        if os.stat(path).st_nlink > 1 or not all(os.access(one, os.W_OK) for one in (path, path.parent)):
-            with open(path, "r+b", buffering=0) as file:
-                if file.read(len(expected) + 1) != expected:
+        if sys.platform != "win32" and _native.can_swap(path):
+            with _sibling(path, data, 0o600) as fresh:
+                if not _native.swap_in(fresh, path, expected, data):
                     raise Overtaken
-                _overwrite(file, expected, data)
-                return
-        with _sibling(path, data, 0o600) as other, _watching(path, expected) as is_still_at:
-            if not is_still_at(path):
+            return
+        with _native.open_to_overwrite(path) as file:
+            if file.read(len(expected) + 1) != expected:
                 raise Overtaken
-            if not _exchange(other, path):
-                os.replace(other, path)
-            elif not is_still_at(other):  # a writer came between the look and the swap: put its file back
-                _exchange(other, path)
-                with _watching(other, data) as ours_is_at:
-                    if not ours_is_at(other):  # a still later writer has used our file, so that one wins
-                        _exchange(other, path)
-                raise Overtaken
+            _overwrite(file, expected, data)
     except FileNotFoundError:
         raise Overtaken from None
     except OSError as error:
         raise _unwritable(path, error) from None
 
 
-@contextlib.contextmanager
-def _watching(path: Path, expected: bytes) -> Iterator[Callable[[Path], bool]]:
-    """Gives a test: does a name lead to this file, with these bytes, and is nobody about to write it?
-
-    On Linux a lease answers the last part. It also holds a new writer in its open() until we let go.
-    """
-    with open(path, "rb", buffering=0) as file:
-        leased = busy = False
-        if sys.platform == "linux":
-            try:
-                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default, SIGIO, would end us
-                leased = fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK) == 0
-            except OSError as error:
-                busy = error.errno == errno.EAGAIN and _leases_work(path.parent)
-
-        def is_at(name: Path) -> bool:
-            if busy or os.pread(file.fileno(), len(expected) + 1, 0) != expected:
-                return False
-            wanted = leased and fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_RDLCK
-            return not wanted and os.path.samestat(os.fstat(file.fileno()), os.stat(name))
-
-        yield is_at
-
-
 def _overwrite(file: IO[bytes], old: bytes, new: bytes) -> None:
     """For a file that a rename cannot replace. With the padding, a kill leaves only extra blank lines."""
     try:
-        if os.pwrite(file.fileno(), new.ljust(len(old), b"\n"), 0) < len(new):
+        file.seek(0)
+        if file.write(new.ljust(len(old), b"\n")) < len(new):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     except OSError:
-        os.pwrite(file.fileno(), old, 0)
+        file.seek(0)
+        file.write(old)
         file.truncate(len(old))
         raise
     file.truncate(len(new))
@@ -161,7 +135,7 @@ def _sibling(path: Path, data: bytes, mode: int) -> Iterator[Path]:
     try:
         with open(os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             with contextlib.suppress(FileNotFoundError):
-                _copy_permissions(path, file.fileno())
+                _native.copy_permissions(path, file.fileno())
             file.write(data)
         yield spare
     finally:
@@ -169,68 +143,20 @@ def _sibling(path: Path, data: bytes, mode: int) -> Iterator[Path]:
             os.unlink(spare)
 
 
-def _copy_permissions(path: Path, descriptor: int) -> None:
-    old = os.stat(path)
-    with contextlib.suppress(OSError):
-        os.fchown(descriptor, old.st_uid, old.st_gid)
-    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            for name in os.listxattr(path):
-                os.setxattr(descriptor, name, os.getxattr(path, name))
-
-
-@cache
-def _renameat2() -> Any:
-    import ctypes
-
-    return getattr(ctypes.CDLL(None), "renameat2", None)
-
-
-def _exchange(one: Path, other: Path) -> bool:
-    """Swap two files in one step, where the system can."""
-    at_fdcwd, rename_exchange = -100, 2
-    call = _renameat2()
-    return bool(call) and call(at_fdcwd, bytes(one), at_fdcwd, bytes(other), rename_exchange) == 0
-
-
-@cache
-def _leases_work(folder: Path) -> bool:
-    """NFS refuses every lease, with the error that elsewhere means a writer."""
-    with _sibling(folder / ".blade-hooks-none", b"", 0o600) as probe, open(probe, "rb") as file:
-        try:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        except OSError:
-            return False
-    return True
-
-
 def _unwritable(path: Path, error: OSError) -> Problem:
-    return Problem(f"cannot write {path}: {error.strerror}. Check its permissions and the free space.")
+    fix = "Close it there." if error.errno == errno.EBUSY else "Check its permissions and the free space."
+    return Problem(f"cannot write {path}: {error.strerror}. {fix}")
 
 
 @contextlib.contextmanager
 def lock(key: object, deadline: float) -> Iterator[None]:
     """Hold `key` against other threads and processes. The lock dies with its holder."""
     name = f"{paths.runtime_dir()}/{paths.digest(key)}.lock"
-    while True:
-        try:
-            descriptor = os.open(name, os.O_RDWR | os.O_CREAT, 0o600)
-        except OSError:  # a full disk must not stop guards, and `replace` is safe without a lock
-            descriptor = os.open(os.devnull, os.O_RDONLY)
-            break
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(descriptor).st_nlink:  # else the last holder removed it under us
-                break
-        except BlockingIOError:
-            time.sleep(0.002)
-        os.close(descriptor)
+    while not (release := _native.try_lock(name)):
         if time.monotonic() > deadline:
             raise Problem(f"another rule is still busy with {key}. See it with: blade-hooks log")
+        time.sleep(0.002)
     try:
         yield
     finally:
-        with contextlib.suppress(OSError):
-            os.unlink(name)
-        os.close(descriptor)
+        release()

@@ -1,5 +1,7 @@
 """Size limits, in bytes. docs/safety.md states them."""
 
+import sys
+
 MIB = 1024 * 1024
 
 PAYLOAD = 64 * MIB
@@ -8,7 +10,8 @@ SETTINGS = 1 * MIB
 TEMPLATE = 32 * 1024
 OUTPUT = 64 * MIB  # what one command may print before it is ended
 LOG = 5 * MIB  # per generation; two are kept
-ARGUMENT = 128 * 1024  # Linux's MAX_ARG_STRLEN
+# Linux's MAX_ARG_STRLEN. On Windows, the whole command line must fit into 32 Ki characters.
+ARGUMENT = (30 if sys.platform == "win32" else 128) * 1024
 SHELL_COMMAND = 1 * MIB  # an agent's command is searched for file names up to here
 
 

@@ -30,16 +30,19 @@ def append(entries: Iterable[Entry]) -> None:
     name = path()
     try:
         if not paths.exists(name):
-            name.parent.mkdir(0o700, parents=True, exist_ok=True)
-        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
+            name.parent.mkdir(paths.PRIVATE, parents=True, exist_ok=True)
+        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
         # Without the lock, another hook's line could be seen half written, and be taken for a torn one.
-        with files.lock(name, time.monotonic() + 5), open(os.open(name, flags, 0o600), "ab") as file:
-            size = file.tell()
-            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # a full disk cut the last line short
-                data = b"\n" + data
-            file.write(data)
+        with files.lock(name, time.monotonic() + 5):
+            with open(os.open(name, flags, 0o600), "a+b", buffering=0) as file:
+                if size := file.tell():
+                    file.seek(size - 1)
+                    data = b"\n" * (file.read(1) != b"\n") + data  # a full disk cut the last line short
+                while data:
+                    data = data[file.write(data) :]
             if size > limits.LOG:
-                os.replace(name, _older())
+                with contextlib.suppress(PermissionError):  # Windows renames no file that is being read
+                    os.replace(name, _older())
     except OSError as error:
         fix = "Check that HOME exists, its permissions and the free space."
         raise Problem(f"cannot write the log {name}: {error.strerror}. {fix}") from None

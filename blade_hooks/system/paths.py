@@ -7,6 +7,7 @@ find the same approvals as the user's terminal.
 import contextlib
 import hashlib
 import os
+import re
 import stat
 import sys
 from collections.abc import Collection, Iterator
@@ -14,6 +15,12 @@ from functools import lru_cache
 from pathlib import Path
 
 LAUNCHER = ".local/share/blade-hooks/hook"  # under HOME; agents' settings name it, so it never moves
+# The mode for a folder of our own. On Windows the profile is private already, and 0o700 would lock the user
+# out of a folder that was made in an administrator's terminal.
+if sys.platform == "win32":
+    PRIVATE, _USER = 0o777, 0
+else:
+    PRIVATE, _USER = 0o700, os.getuid()
 
 
 @lru_cache(maxsize=4096)
@@ -23,6 +30,9 @@ def joined(folder: Path | str, name: str = "") -> Path:
 
 
 def home() -> Path:
+    """On Windows it is USERPROFILE, as only some of the programs there have a HOME."""
+    if sys.platform == "win32":
+        return joined(os.path.expanduser("~"))
     return joined(os.environ.get("HOME") or os.path.expanduser("~"))
 
 
@@ -35,29 +45,77 @@ def state_dir() -> Path:
 
 
 def real(path: Path | str) -> Path:
-    return joined(os.path.realpath(path))
+    """The path without links, and spelled as the disk has it, so that one file has one name."""
+    found = os.path.realpath(path)
+    return joined(_as_on_disk(found) if sys.platform == "darwin" else found)
+
+
+def _as_on_disk(path: str) -> str:
+    """macOS opens a name in any letter case and Unicode form, and realpath keeps what it is given."""
+    folder, name = os.path.split(path)
+    if not name:
+        return path
+    with contextlib.suppress(OSError):
+        found = os.lstat(path)
+        if stat.S_ISDIR(found.st_mode) or (stat.S_ISREG(found.st_mode) and found.st_nlink == 1):
+            return _name_of_open(path)
+    # It is not there yet, or has several names, of which the system might give another.
+    return os.path.join(_as_on_disk(folder), name)
+
+
+def _name_of_open(path: str) -> str:
+    if sys.platform != "darwin":
+        return path
+    import fcntl
+
+    descriptor = os.open(path, os.O_EVTONLY | os.O_NONBLOCK)
+    try:
+        return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).partition(b"\0")[0])
+    finally:
+        os.close(descriptor)
+
+
+def folded(name: str) -> str:
+    """One spelling for all the names that macOS or Windows may take for the same, such as .env and .ENV."""
+    if name.isascii():
+        return name.lower()
+    import unicodedata
+
+    # HFS+ passes over these invisible characters in a name.
+    visible = re.sub("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]", "", name)
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", visible).casefold())
 
 
 def runtime_dir() -> Path:
     """A private folder for the socket, locks and snapshots. In /tmp, as a socket's path must be short."""
-    shared = _runtime_name(home())
-    try:
-        if not exists(shared):
-            shared.mkdir(0o700, exist_ok=True)
-        found = os.lstat(shared)
-        if found.st_uid == os.getuid() and found.st_mode == stat.S_IFDIR | 0o700:
-            return shared
-    except OSError:
-        pass
-    own = state_dir() / "run"
-    with contextlib.suppress(OSError):  # each user of the folder can do without it
-        own.mkdir(0o700, parents=True, exist_ok=True)
+    if sys.platform != "win32":
+        # An agent's sandbox may let us write only under TMPDIR.
+        for base in ("/tmp", os.environ.get("TMPDIR", "")):
+            if base.startswith("/") and _claim(shared := _runtime_name(home(), base)):
+                return shared
+    own = joined(state_dir(), "run")
+    if not exists(own):
+        with contextlib.suppress(OSError):  # each user of the folder can do without it
+            own.mkdir(PRIVATE, parents=True, exist_ok=True)
     return own
 
 
+def _claim(folder: Path) -> bool:
+    """Make the folder if need be, and say whether it is ours alone."""
+    try:
+        if not os.access(folder, os.W_OK):
+            folder.mkdir(0o700, exist_ok=True)
+            if not os.access(folder, os.W_OK):
+                return False
+        found = os.lstat(folder)
+    except OSError:
+        return False
+    return found.st_uid == _USER and found.st_mode == stat.S_IFDIR | 0o700
+
+
 @lru_cache
-def _runtime_name(home_dir: Path) -> Path:
-    return Path(f"/tmp/blade-hooks-{os.getuid()}-{digest(str(home_dir))[:12]}")
+def _runtime_name(home_dir: Path, base: str = "/tmp") -> Path:
+    return Path(base, f"blade-hooks-{_USER}-{digest(str(home_dir))[:12]}")
 
 
 def digest(*parts: object) -> str:
@@ -92,7 +150,13 @@ def absolute(name: str, cwd: Path | str) -> Path:
     """The path that a name stands for in a folder, without following links."""
     if sys.platform != "win32":
         return Path("/" + os.path.normpath(os.path.join(cwd, name)).lstrip("/"))
-    return Path(os.path.abspath(os.path.join(cwd, name)))
+    # Windows has many spellings of one file. Git Bash writes /c/x for C:/x.
+    name = re.sub(r"^//[?.]/(?=[A-Za-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", slashed(name)))
+    name = re.sub(r"^(?:/cygdrive)?/([A-Za-z])(?:/|$)", r"\1:/", name)
+    drive, rest = os.path.splitdrive(os.path.join(cwd, name))
+    rest = re.sub(r"::\$(?i:DATA|INDEX_ALLOCATION)|:\$(?i:I30:\$INDEX_ALLOCATION)", "", rest)
+    # This also drops the dots and spaces at the end of a name, as Windows does.
+    return Path(os.path.abspath((drive.upper() if drive.endswith(":") else drive) + rest))
 
 
 def inside(path: Path, folder: Path) -> bool:

@@ -28,13 +28,13 @@ def are_sound(lines: Iterable[str]) -> bool:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    name = paths.shown(path, folder) if paths.inside(path, folder) else str(path)
+    name = paths.shown(path, folder) if paths.inside(path, folder) else paths.slashed(path)
     return name.replace("\n", " ")  # pathspec's expressions stop at a newline
 
 
 def matches(lines: Iterable[str], path: Path, root: Path) -> bool:
-    """Whether the patterns, read from `root`, match the path, in any letter case."""
-    return compiled(tuple(line.lower() for line in lines)).match_file(_relative(path, root).lower())
+    """Whether the patterns, read from `root`, match the path, in any letter case and Unicode form."""
+    return compiled(tuple(map(paths.folded, lines))).match_file(paths.folded(_relative(path, root)))
 
 
 @lru_cache(maxsize=64)

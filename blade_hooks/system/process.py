@@ -1,19 +1,29 @@
-"""The one place that starts processes."""
+"""The one place that starts processes. posix_process.py and windows_process.py do what differs."""
 
 import contextlib
 import errno
-import fcntl
 import os
-import select
-import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from blade_hooks.system import limits
+from blade_hooks.system import copies, limits
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+if sys.platform == "win32":
+    from blade_hooks.system import windows_process as _native
+else:
+    from blade_hooks.system import posix_process as _native
+
+    out_of_the_way = _native.out_of_the_way
+
+REQUESTS_TO_END = _native.REQUESTS_TO_END  # the signals by which an agent ends a hook
+start, end, kill, outlast = _native.start, _native.end, _native.kill, _native.outlast
+private_input, readable = _native.private_input, _native.readable
 
 
 class Result(NamedTuple):
@@ -31,9 +41,9 @@ class Result(NamedTuple):
         """A shell reports its child's signal as 128 plus the number."""
         return bool(self.cut_off) or self.status < 0 or 128 < self.status < 160
 
-    def without(self, name: str) -> "Result":
-        """The same, with a name taken out of what was printed."""
-        out, err = (printed.replace(os.fsencode(name), b"") for printed in (self.stdout, self.stderr))
+    def without(self, mirror: str) -> "Result":
+        """The same, with the real paths in place of those in a mirror."""
+        out, err = (copies.with_real_names(mirror, printed) for printed in (self.stdout, self.stderr))
         return self._replace(stdout=out, stderr=err)
 
 
@@ -46,23 +56,6 @@ _UNSTARTED = {
 }
 
 
-def start(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdio: Sequence[int], keep: Sequence[int] = ()
-) -> "subprocess.Popen[bytes]":
-    """Start a program in a session of its own, so that it can be ended with all its children."""
-    stdin, stdout, stderr = stdio
-    return subprocess.Popen(
-        argv,
-        cwd=cwd,
-        env=env,
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stderr,
-        pass_fds=keep,
-        start_new_session=True,
-    )
-
-
 @contextlib.contextmanager
 def closing(*descriptors: int) -> Iterator[None]:
     try:
@@ -72,27 +65,6 @@ def closing(*descriptors: int) -> Iterator[None]:
             os.close(descriptor)
 
 
-def private_input(data: bytes) -> int:
-    """A descriptor that reads as `data`. Unlike a pipe it needs no writer, and bash reads it in blocks."""
-    if hasattr(os, "memfd_create"):  # not on macOS, nor in conda's builds
-        descriptor = os.memfd_create("blade-hooks")
-    else:
-        import tempfile
-
-        descriptor, name = tempfile.mkstemp()
-        os.unlink(name)
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(data)
-        file.seek(0)
-    return out_of_the_way(descriptor)
-
-
-def out_of_the_way(descriptor: int) -> int:
-    """Move a descriptor above those that shell scripts open for themselves."""
-    with closing(descriptor):
-        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 20)
-
-
 def run(
     argv: Sequence[str],
     cwd: Path,
@@ -100,7 +72,7 @@ def run(
     deadline: float,
     stdin: bytes = b"",
     keep: Sequence[int] = (),
-    listeners: Mapping[int, Callable[[], None]] = {},
+    listeners: Mapping[int, Callable[[], object]] = {},
 ) -> Result:
     """Run a program to its end, or to the deadline (time.monotonic).
 
@@ -113,18 +85,23 @@ def run(
                 child = start(argv, cwd, env, (source, out_end, err_end), keep)
             printed, cut_off = {out: bytearray(), err: bytearray()}, "interrupted"
             try:
-                cut_off = _collect(printed, listeners, deadline) or _wait(child, deadline)
+                cut_off = _collect(child, printed, listeners, deadline)
             finally:
                 if cut_off:
                     end(child.pid)
                     child.wait()
-    except OSError as error:  # it cannot start, and is reported as a shell would
-        why = _UNSTARTED.get(error.errno or 0, f": {error.strerror}")
-        said = os.fsdecode(error.filename or "the command") + why
-        return Result(127 if error.errno == errno.ENOENT else 126, stderr=said.encode(errors="replace"))
+    except OSError as error:
+        return unstarted(error)
     except UnicodeEncodeError:
         return Result(126, stderr=b"the command has characters that this locale lacks. Set LANG=C.UTF-8")
-    return Result(child.returncode, bytes(printed[out]), bytes(printed[err]), cut_off)
+    return Result(_native.status(child), bytes(printed[out]), bytes(printed[err]), cut_off)
+
+
+def unstarted(error: OSError) -> Result:
+    """A program that cannot start is reported as a shell would."""
+    why = _UNSTARTED.get(error.errno or 0, f": {error.strerror}")
+    said = os.fsdecode(error.filename or "the command") + why
+    return Result(127 if error.errno == errno.ENOENT else 126, stderr=said.encode(errors="replace"))
 
 
 def ask(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes = b"") -> Result:
@@ -133,76 +110,17 @@ def ask(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes = b
 
 
 def _collect(
-    printed: dict[int, bytearray], listeners: Mapping[int, Callable[[], None]], deadline: float
+    child: "Popen[bytes]",
+    printed: dict[int, bytearray],
+    listeners: Mapping[int, Callable[[], object]],
+    deadline: float,
 ) -> str:
-    poller, open_pipes = select.poll(), set(printed)
-    for descriptor in (*printed, *listeners):
-        poller.register(descriptor, select.POLLIN)
-    while open_pipes:
-        if time.monotonic() > deadline:
-            return TIMED_OUT
-        for descriptor, _ in poller.poll(_milliseconds(deadline)):
-            if descriptor in listeners:
-                listeners[descriptor]()
-            elif chunk := os.read(descriptor, 1 << 16):
-                printed[descriptor] += chunk
-                if sum(map(len, printed.values())) > limits.OUTPUT:
-                    return FLOODED
-            else:
-                poller.unregister(descriptor)
-                open_pipes.remove(descriptor)
-    return ""
-
-
-def _milliseconds(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic()) * 1000
-
-
-def readable(descriptor: int, deadline: float) -> bool:
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    return bool(poller.poll(_milliseconds(deadline)))
-
-
-def _wait(child: "subprocess.Popen[Any]", deadline: float) -> str:
-    if sys.platform == "linux":
-        # This wakes at once, where Popen.wait would nap.
-        with contextlib.suppress(OSError, AttributeError), closing(descriptor := os.pidfd_open(child.pid)):
-            readable(descriptor, deadline)
+    """Gives the reason to end the program, or "" if it has ended by itself."""
     try:
-        child.wait(_milliseconds(deadline) / 1000)
-    except subprocess.TimeoutExpired:
+        for descriptor, chunk in _native.output(tuple(printed), listeners, deadline):
+            printed[descriptor] += chunk
+            if sum(map(len, printed.values())) > limits.OUTPUT:
+                return FLOODED
+    except TimeoutError:
         return TIMED_OUT
-    return ""
-
-
-def groups(leader: int) -> set[int]:
-    """The live process groups in the session of a program that we started. `timeout` makes its own."""
-    if not os.path.exists("/proc/self/stat"):
-        with contextlib.suppress(OSError):
-            os.killpg(leader, 0)
-            return {leader}
-    rows = []
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            rows += [stat.rpartition(b")")[2].split()[:4]] if (stat := file.read()) else []
-    return {int(group) for state, _, group, session in rows if int(session) == leader and state != b"Z"}
-
-
-def outlast(leader: int, deadline: float) -> bool:
-    """Wait for a session to end. False if the deadline came first."""
-    while groups(leader):
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.005)
-    return True
-
-
-def end(leader: int) -> None:
-    """End a program that we started, and all that it started."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for group in groups(leader):
-            with contextlib.suppress(OSError):
-                os.killpg(group, number)
-        if outlast(leader, time.monotonic() + 0.2):
-            return
+    return "" if _native.wait(child, deadline) else TIMED_OUT

@@ -9,8 +9,10 @@ from tests.space import wait_for
 
 
 def before_the_swap(monkeypatch, racer):
-    swap, racers = files._exchange, [racer]
-    monkeypatch.setattr(files, "_exchange", lambda *names: (racers and racers.pop()(), swap(*names))[1])
+    swap, racers = files._native._exchange, [racer]
+    monkeypatch.setattr(
+        files._native, "_exchange", lambda *names: (racers and racers.pop()(), swap(*names))[1]
+    )
 
 
 def test_a_rename_between_our_check_and_our_swap_is_kept(tmp_path, monkeypatch):
