@@ -77,6 +77,7 @@ class Event(NamedTuple):
     user_hears: bool = True  # a message for the user would reach them from this event
     model_hears: bool = True  # the same for the model, at a session's start or at a prompt
     tools_only: bool = False  # only the rules that call nothing but known tools run
+    dry: bool = False  # nothing may be written
     by_hand: bool = False  # `blade-hooks run` made it up: it has no turn and no model
     via: str = ""  # the agent whose registration called us; some agents also run Claude Code's hooks
     name: str = ""  # the agent's own name for the event

@@ -15,6 +15,7 @@ class Finding(NamedTuple):
     message: str
     text: bytes  # the text that the tool looked at
     fix: tuple[Replacement, ...] = ()  # if the tool has a safe one, and says what it is
+    new: bool | None = None  # whether the edit has caused it; None if the earlier text was not checked
     cell: int = 0  # in a notebook: the cell, from 1, in which `line` counts
 
 

@@ -17,7 +17,7 @@ from blade_hooks import debug
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import BAD, DIM, GOOD, NOTE, WARN, Styled, bold, dim
 from blade_hooks.model import FAILURES, Outcome
-from blade_hooks.system import log, paths, text
+from blade_hooks.system import diffs, log, paths, text
 from blade_hooks.system.log import Entry
 
 FILE_WIDTH = 36
@@ -29,6 +29,7 @@ class Filter(NamedTuple):
     tool: str | None = None
     file: str | None = None
     outcome: str | None = None
+    diff: bool = False
 
     def passes(self, entry: Entry) -> bool:
         if "trace" in entry:
@@ -40,6 +41,7 @@ class Filter(NamedTuple):
         )
         return (
             named
+            and (not self.diff or "diff" in entry)
             and (not self.failed or outcome in (*FAILURES, Outcome.FINDINGS))
             and (not self.outcome or outcome == self.outcome)
             and (not self.tool or self.tool.lower() in re.findall(r"[\w.-]+", called))
@@ -76,23 +78,31 @@ def line(entry: Entry, with_agent: bool = True) -> None:
     )
 
 
-def _print(entries: Iterable[Entry], as_json: bool, with_output: bool) -> None:
+def _print(entries: Iterable[Entry], as_json: bool, with_output: bool, with_diff: bool = False) -> None:
     for entry in entries:
         if as_json:
             terminal.verbatim(json.dumps(entry))
         else:
             line(entry)
             terminal.block(entry.get("output", "") if with_output else "")
+            if with_diff:
+                show_diff(diffs.load(entry["diff"]))
+
+
+def show_diff(diff: bytes | None) -> None:
+    shown = b"The diff is no longer kept." if diff is None else diff or b"Only the line ends differ."
+    for row in shown.decode(errors="replace").split("\n"):
+        terminal.block(row, style={"+": GOOD, "-": BAD}.get(row[:1], DIM))
 
 
 def show(wanted: Filter, count: int | None, as_json: bool, follow: bool) -> None:
     count = count if count is not None else 10 if follow else None if as_json else 50
     live = log.follow(with_trace=False)
     entries = list(islice(filter(wanted.passes, log.read(newest_first=True)), count))
-    _print(reversed(entries), as_json, with_output=wanted.failed and not follow)
+    _print(reversed(entries), as_json, with_output=wanted.failed and not follow, with_diff=wanted.diff)
     if follow:
         with contextlib.suppress(KeyboardInterrupt):
-            _print(filter(wanted.passes, live), as_json, with_output=False)
+            _print(filter(wanted.passes, live), as_json, with_output=False, with_diff=wanted.diff)
     elif not entries and not as_json and count != 0:
         empty = "The log is empty. To see why: blade-hooks doctor"
         terminal.say("Nothing in the log matches." if any(wanted) else empty)

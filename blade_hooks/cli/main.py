@@ -96,11 +96,12 @@ def hook(host: str | None) -> None:
 
 @main.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-def run(files: tuple[Path, ...]) -> None:
+@click.option("--check", is_flag=True, help="Write nothing. Show the diff, and exit 1 if there is one.")
+def run(files: tuple[Path, ...], check: bool) -> None:
     """Apply the Write rules to files or folders, by hand."""
     from blade_hooks.cli import run
 
-    sys.exit(run.run(files))
+    sys.exit(run.run(files, check))
 
 
 @main.command()
@@ -138,6 +139,7 @@ def disable(user: bool) -> None:
 @click.option("--outcome", type=click.Choice([one.value for one in Outcome], case_sensitive=False))
 @click.option("--lines", "-n", type=click.IntRange(0), help="The last N. Default: 50; all for --json.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+@click.option("--diff", is_flag=True, help="Only what changed a file, with the diff.")
 @click.option("--stats", is_flag=True, help="Runs, failures and times for each rule.")
 def log(follow: bool, lines: int | None, as_json: bool, stats: bool, **wanted: Any) -> None:
     """Show what ran."""

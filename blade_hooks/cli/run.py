@@ -4,26 +4,32 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from blade_hooks import hook
-from blade_hooks.cli import logs, terminal
+from blade_hooks.cli import logs, terminal, workspace
 from blade_hooks.cli.terminal import WARN, bold
 from blade_hooks.config import project
 from blade_hooks.engine import authors, events, plan
 from blade_hooks.engine.effects import Journal
+from blade_hooks.errors import Problem
 from blade_hooks.model import FAILURES, WRITE, Action, Event, Outcome, Phase, Reply
 from blade_hooks.server import client, control, launcher
-from blade_hooks.server.pool import Pool
+from blade_hooks.server.kinds import kind_for
+from blade_hooks.server.pool import Pool, with_fallback
 from blade_hooks.system import files, git
 from blade_hooks.system.process import Result
 from blade_hooks.tools.launch import Job, run_cold
 
-_NO_RULE = "with no rule"
+_NO_RULE, _WOULD = "with no rule", "would change"
 
 
-def run(given: Sequence[Path]) -> int:
-    """Exit status 1 if a rule failed, left findings, or could not run for want of approval."""
+def run(given: Sequence[Path], check: bool) -> int:
+    """Exit status 1 if a rule failed, left findings, or could not run for want of approval.
+
+    With `check`, also if a file would change.
+    """
     cwd, env = Path.cwd(), dict(os.environ)
     named = [Path(os.path.abspath(path)) for path in given]
     found = {
@@ -32,14 +38,17 @@ def run(given: Sequence[Path]) -> int:
         for one in ([path / name for name in git.listing(path, env)] if path.is_dir() else [path])
         if one.is_file()
     }
+    if check and (here := workspace.load()).off:  # or a check that ran nothing would pass
+        raise Problem(f"nothing was checked, as hooks are off: {here.off}")
     server = client.address(launcher.socket_base())
     pool, totals, heard = Pool(), Counter[str](), set[str]()
 
     def run_job(job: Job) -> Result:
         """A running server's workers are warm already. Our own pay off from the second file."""
-        if not job.tool.worker or not client.wanted():
+        if not client.wanted() or not kind_for(job):
             return run_cold(job)
-        return control.run_job(server, job) or (pool.run(job) if len(found) > 1 else run_cold(job))
+        own = pool.run if len(found) > 1 else run_cold
+        return with_fallback(job, partial(control.run_job, server), own)
 
     def work(path: Path) -> tuple[Path, Journal, Reply]:
         effects = hook.new_effects(env)._replace(run_job=run_job)
@@ -47,14 +56,14 @@ def run(given: Sequence[Path]) -> int:
         if (text := files.peek(path)) is not None:
             values["content"] = authors.decoded(text)
         actions = (Action(WRITE, values),)
-        event = Event("run", Phase.POST, cwd, tool=WRITE, actions=actions, by_hand=True, raw=raw)
+        event = Event("run", Phase.POST, cwd, tool=WRITE, actions=actions, by_hand=True, dry=check, raw=raw)
         return path, effects.journal, events.handle(event, effects)
 
     threads = ThreadPoolExecutor(min(8, os.cpu_count() or 2))
     try:
         for done, (path, journal, reply) in enumerate(threads.map(work, found), 1):
             terminal.progress(0, 0)
-            _show(path, found[path], journal, reply, totals, heard)
+            _show(path, found[path], journal, reply, totals, heard, check)
             terminal.progress(done, len(found) if len(found) > 1 else 0)
     finally:
         terminal.progress(0, 0)
@@ -62,14 +71,23 @@ def run(given: Sequence[Path]) -> int:
         pool.close()
     if named != list(found) or len(found) != 1:
         counts = ", ".join(f"{totals[one]} {one}" for one in (*Outcome, _NO_RULE) if totals[one])
-        terminal.say(bold(f"{len(found)} files"), counts and f": {counts}")
-    return int(any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED)))
+        terminal.say(
+            bold(f"{len(found)} files"),
+            counts and f": {counts.replace(Outcome.CHANGED, _WOULD) if check else counts}",
+        )
+    return int(any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED, _WOULD)))
 
 
 def _show(
-    path: Path, named: bool, journal: Journal, reply: Reply, totals: Counter[str], heard: set[str]
+    path: Path,
+    named: bool,
+    journal: Journal,
+    reply: Reply,
+    totals: Counter[str],
+    heard: set[str],
+    check: bool,
 ) -> None:
-    trace, unlogged = journal.write()
+    trace, unlogged = ("", "") if check else journal.write()
     terminal.block(trace + unlogged, "", error=True)
     outcomes = [entry["outcome"] for entry in journal.entries]
     ranked = (*FAILURES, Outcome.FINDINGS, Outcome.CHANGED, Outcome.OK, Outcome.SKIPPED)
@@ -77,14 +95,21 @@ def _show(
     for entry in journal.entries:
         reason = entry.get("reason", "")
         totals[plan.UNAPPROVED] += reason == plan.UNAPPROVED
-        if entry["outcome"] == Outcome.ERROR or reason == plan.UNAPPROVED:  # the same for every file
+        totals[_WOULD] += check and "diff" in entry
+        if entry["outcome"] == Outcome.ERROR or reason in (
+            plan.UNAPPROVED,
+            plan.UNCHECKED,
+        ):  # the same for every file
             shown = reason not in heard
             heard.add(reason)
         else:
             shown = named or entry["outcome"] not in (Outcome.OK, Outcome.SKIPPED)
         if shown:
+            entry |= {"outcome": "differs"} if check and entry["outcome"] == Outcome.CHANGED else {}
             logs.line(entry | ({"reason": ""} if reply.for_model else {}), with_agent=False)
             terminal.block("" if reply.for_model else entry.get("output", ""))
+            if check and "diff" in entry:
+                logs.show_diff(journal.diffs[entry["diff"]])
     terminal.block(reply.for_model, style=WARN)
     if named and not journal.entries:
         logs.line({"outcome": Outcome.SKIPPED, "file": str(path), "reason": _why_not(path)}, with_agent=False)

@@ -17,7 +17,6 @@ from blade_hooks.system import files, paths, text
 
 EditOf = Callable[[Path, bytes], FileEdit]  # from a file and its present text
 _TRIES = 3
-_REPEAT_SECONDS = 10
 
 
 def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Message]:
@@ -47,10 +46,9 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
 
 
 def _is_repeat(seen: Handled, step: Step) -> bool:
-    """Without a call id, only its coming through another registration tells a repeat from a new call."""
-    fresh = time.time() - seen.time < _REPEAT_SECONDS and seen.stamp == files.stamp(step.path or "")
-    event = step.event
-    return fresh and event.phase is not Phase.STOP and (bool(event.call) or seen.via != event.via)
+    event, unchanged = step.event, seen.stamp == files.stamp(step.path or "")
+    again = (seen.is_fresh and bool(event.call)) or seen.is_repeat_through(event.via)
+    return unchanged and again and event.phase in (Phase.PRE, Phase.POST)
 
 
 def _fail_closed(unrun: Sequence[Step], why: str) -> list[Message]:
@@ -84,8 +82,19 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
         yield from replies.ran(one, effects)
     if edit and due[0].rule.phase is Phase.POST:
         left = runs[-1].result.text if runs and not lost else edit.text
-        yield from replies.about_file(due[0], edit, left, [one.result for one in runs if not lost], effects)
+        current = [_as_it_stands(one, edit._replace(text=left), effects) for one in runs if not lost]
+        yield from replies.about_file(due[0], edit, left, current, effects)
         authors.keep_track(due, runs, edit, left, bool(lost), effects)
+
+
+def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
+    """A later rule may have settled a finding, as by breaking a long line. So the linter looks once more."""
+    has_news = run.result.case is Case.DONE and any(one.new for one in run.result.findings)
+    if has_news and run.result.text != edit.text and run.step.only_known_tools:
+        again = runner.run(run.step, edit, effects).result
+        if again.case is Case.DONE and again.text == edit.text:
+            return run._replace(result=run.result._replace(findings=again.findings))
+    return run
 
 
 def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> Iterator[Run]:
@@ -104,7 +113,7 @@ def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) ->
             edit = None
         if guards.denial(step.rule, done.result) or (step.rule.phase is Phase.POST and found and not edit):
             break
-    if edit:
+    if edit and not (steps and steps[0].event.dry):
         files.replace(edit.path, on_disk, text)
         if unsure and files.peek(edit.path) not in (text, None):
             raise files.Overtaken  # we read it half written, or a command went past its copy

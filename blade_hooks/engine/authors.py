@@ -6,12 +6,12 @@ from pathlib import Path
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.runner import Run
-from blade_hooks.engine.session import Session, Snapshots, Unfinished, Unformatted
+from blade_hooks.engine.session import Owed, Session, Snapshots, Unfinished, Unformatted
 from blade_hooks.model import WRITE, Action, Event, FileEdit
 from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
-from blade_hooks.shell import writes
-from blade_hooks.system import files, git, limits
+from blade_hooks.shell.writes import Writes
+from blade_hooks.system import files, git, limits, paths
 from blade_hooks.system.text import is_crlf
 
 
@@ -39,13 +39,12 @@ def snapshot(session: Session, event: Event, action: Action, sources: Mapping[Pa
         session.put(_call(event, action), Snapshots(kept))
 
 
-def written_by_shell(session: Session, event: Event, action: Action) -> Iterator[Action]:
+def written_by_shell(session: Session, event: Event, action: Action, command: Writes) -> Iterator[Action]:
     """A Write for each file that a shell command named and that changed, perhaps by the user's save."""
-    source, snapshots = action.values["command"], session.get(Snapshots, _call(event, action))
-    command = writes.read(source, event.cwd)
-    for record in session.all(Unfinished) if command.restores or command.copied else ():
+    source, snapshots = action.values.get("command", ""), session.get(Snapshots, _call(event, action))
+    for record in session.all(Unfinished) if command.restores or command.copies else ():
         path = Path(record.path)
-        if (command.restores or path in command.copied) and (now := files.peek(path) or b"") != record.left:
+        if (command.restores or path in command.copies) and (now := files.peek(path) or b"") != record.left:
             session.put((record.subagent, path), record._replace(baseline=now, left=now))  # none is its own
     for name, (stamp, before) in snapshots.files.items() if snapshots else ():
         if files.stamp(name) != stamp and (text := files.peek(name)) not in (None, before):
@@ -53,6 +52,41 @@ def written_by_shell(session: Session, event: Event, action: Action) -> Iterator
             if known or not command.restores:
                 values = {"file_path": name, "content": decoded(text)}
                 yield Action(WRITE, values, decoded(before), author_known=known)
+
+
+def follow_moves(session: Session, copies: Mapping[Path, Path]) -> None:
+    """A file that was moved, alone or with its folder, takes along the work that waits on it."""
+    moves = {paths.real(old): paths.real(new) for new, old in copies.items() if not paths.exists(old)}
+    for path in _waiting(session) if moves else ():
+        for old in (one for one in moves if paths.inside(path, one)):
+            # When `mv a b` ran, b may not have been there yet, so it may be the new name or its folder.
+            places = (top / path.relative_to(old) for top in (moves[old], moves[old].parent))
+            if new := next((one for one in places if one.is_file()), None):
+                _move(session, path, new)
+
+
+def follow_unnamed_moves(session: Session, fresh: Sequence[Path]) -> None:
+    """The same where no command says so: a file has gone, and a fresh one has its very text."""
+    lost = {left: path for path, left in _waiting(session).items() if left and not paths.exists(path)}
+    for path in fresh if lost else ():
+        if old := lost.pop(files.peek(path) or b"", None):
+            _move(session, old, path)
+
+
+def _waiting(session: Session) -> dict[Path, bytes]:
+    owed = {Path(one.path): one.left for one in session.all(Owed)}
+    return owed | {Path(one.path): one.left for one in session.all(Unfinished)}
+
+
+def _move(session: Session, old: Path, new: Path) -> None:
+    if owed := session.get(Owed, old):
+        session.put(new, owed._replace(path=str(new)))
+        session.drop(Owed, old)
+    for record in (one for one in session.all(Unfinished) if one.path == str(old)):
+        session.put((record.subagent, new), record._replace(path=str(new)))
+        session.drop(Unfinished, (record.subagent, old))
+        if unformatted := session.get(Unformatted, (record.subagent, old)):
+            session.put((record.subagent, new), unformatted)
 
 
 def forget(session: Session, event: Event, action: Action) -> None:
@@ -106,12 +140,12 @@ def _reversed(action: Action, now: bytes) -> bytes:
     return text
 
 
-def _without_author(record: Unfinished, now: bytes, env: Mapping[str, str]) -> bytes:
-    """`now` without the lines that are still the author's. In a text that git has brought since, none is."""
-    changed = diff.plain(now) != diff.plain(record.left)
-    if changed and (now == record.baseline or git.holds(Path(record.path), now, env)):
+def without(path: Path, before: bytes, left: bytes, now: bytes, env: Mapping[str, str]) -> bytes:
+    """`now` without what remains of the work that made `left` of `before`. None does in a text from git."""
+    changed = diff.plain(now) != diff.plain(left)
+    if changed and (now == before or git.holds(path, now, env)):
         return now
-    return lines.undo(record.baseline, record.left, now)
+    return lines.undo(before, left, now)
 
 
 def keep_track(
@@ -128,13 +162,13 @@ def keep_track(
     if edit.finished:
         return
     waiting = [one.step for one in runs if one.result.waiting or (undone and one.step.rule.edited_only)]
-    waiting += [step for step in due if step.has_waiting_fixes]
+    waiting += [step for step in due if step.has_waiting_fixes or step.rule.refuses]
     rules = {step.rule.identity for step in waiting}
     if any(one.step.route is Route.IN_PLACE and one.result.text != one.given for one in runs):
         left = edit.text  # what changed while a command had the real file may be the user's save
     baseline = left if edit.baseline is None else edit.baseline
     if earlier := session.get(Unfinished, key):
-        baseline = _without_author(earlier, baseline, effects.env)
+        baseline = without(edit.path, earlier.baseline, earlier.left, baseline, effects.env)
         tools, rules = tools | set(earlier.tools), rules | set(earlier.rules)
     if earlier or rules or any(step.rule.at_end for step in due):
         session.put(key, Unfinished(event.subagent, str(edit.path), baseline, left, list(tools), list(rules)))
@@ -142,5 +176,5 @@ def keep_track(
 
 def at_end(record: Unfinished, env: Mapping[str, str], path: Path, now: bytes) -> FileEdit:
     """All of an author's work on a file, as one edit."""
-    before = _without_author(record, now, env)
+    before = without(path, record.baseline, record.left, now, env)
     return FileEdit(path, now, before, None if before == now else before, finished=True)

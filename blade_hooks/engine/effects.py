@@ -1,5 +1,6 @@
 """All that an event may use of the world around it. It is handed in, as a server has many callers."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +11,7 @@ from blade_hooks import debug
 from blade_hooks.config.schema import LONGEST_TIMEOUT
 from blade_hooks.engine.session import Session
 from blade_hooks.errors import Problem
-from blade_hooks.system import log, process, text
+from blade_hooks.system import diffs, log, process, text
 from blade_hooks.tools.launch import Job, run_cold
 
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
@@ -23,7 +24,12 @@ class Journal:
     def __init__(self, topics: set[str]) -> None:
         self.topics = topics  # of the trace that is asked for
         self.entries: list[log.Entry] = []
+        self.diffs: dict[str, bytes] = {}  # by the id that an entry has
         self._traced: list[tuple[str, str]] = []
+
+    def keep(self, diff: bytes) -> str:
+        self.diffs[key := f"{time.time_ns():x}{os.urandom(2).hex()}"] = diff
+        return key
 
     def trace(self, message: str, topic: str = "hooks") -> None:
         self._traced.append((topic, message))
@@ -31,6 +37,7 @@ class Journal:
     def write(self) -> tuple[str, str]:
         """Gives the trace for stderr, and what kept the log from being written."""
         shown = "".join(f"[{t}] {text.one_line(said)}\n" for t, said in self._traced if t in self.topics)
+        diffs.save(self.diffs)
         try:
             logged = debug.TOPICS if log.watched() else self.topics
             traced = [{"topic": topic, "trace": said} for topic, said in self._traced if topic in logged]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from blade_hooks.config.layers import PHASES
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import Phase
 from blade_hooks.system import paths, programs, text
@@ -28,7 +29,8 @@ def environment(step: Step, callers: Mapping[str, str]) -> dict[str, str]:
 def stdin(step: Step, values: Mapping[str, str]) -> bytes:
     given = step.event.raw["tool_input"] if isinstance(step.event.raw.get("tool_input"), dict) else {}
     tool_input = given | {name: value for name, value in values.items() if name != "cwd"}
-    line = json.dumps({**step.event.raw, **values, "tool_input": tool_input}, ensure_ascii=False)
+    added = {**values, "tool_input": tool_input} if step.rule.phase in PHASES else {}
+    line = json.dumps({**step.event.raw, **added}, ensure_ascii=False)
     if values is not step.values:  # the agent's own keys must name the copy too
         real, copy = (json.dumps(one["file_path"], ensure_ascii=False) for one in (step.values, values))
         line = line.replace(real, copy)

@@ -35,15 +35,25 @@ def run_and_cut(
     """Run a known tool's command in the form that is due now, and cut its work down."""
     if notebook.is_one(edit.path):
         return _in_notebook(step, edit, command, run)
+
+    def judged(form: Form, text: bytes) -> RuleResult:
+        """A finding is told only if the earlier text lacks it. So if there are any, that is checked too."""
+        made = run(form, text)
+        if made.case is not Case.DONE or not made.findings:
+            return made
+        return fixes.marked(
+            run(form, edit.before) if edit.before.strip() else RuleResult(Case.DONE, b""), made
+        )
+
     form = form_for(step, edit, command)
-    made = run(form, edit.text)
+    made = judged(form, edit.text)
     if command.kind == "check":
         return made
     if form is Form.ALL:
         check = partial(run, Form.CHECK) if "edits" in command.report else None
         return cut(step, edit, made, partial(run, form), command.kind == "fix", check)
     if form is Form.LAYOUT and made.case is Case.DONE and command.check and not command.report:
-        made = run(Form.CHECK, made.text)  # its layout mode runs none of its other checks
+        made = judged(Form.CHECK, made.text)  # its layout mode runs none of its other checks
     if made.case is Case.DONE and edit.baseline is not None:  # the command will run again, whole
         made = made._replace(findings=tuple(one for one in made.findings if one.code not in command.deferred))
     if made.case is Case.DONE and all(one.fix for one in made.findings):

@@ -15,6 +15,7 @@ from blade_hooks.tools.calls import FILE, Call
 from blade_hooks.tools.locate import Place
 
 UNAPPROVED = "it is not approved. Review it with: blade-hooks trust"
+UNCHECKED = 'a command of your own might write, so --check runs it only under "scope": "edited"'
 _TEXTS = {WRITE: ("content",), EDIT: ("old_string", "new_string"), READ: ()}
 
 
@@ -65,7 +66,7 @@ class Step(NamedTuple):
 
     @property
     def only_known_tools(self) -> bool:
-        return len(self.rule.template.chain) == sum(bool(call.command) for call in self.calls) > 0
+        return _all_known(self.rule, self.calls)
 
 
 def decide(
@@ -126,11 +127,21 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
     step = step._replace(calls=found)
     if step.event.tools_only and not step.only_known_tools:
         return step._replace(skip="it calls a command of your own")
+    if step.event.dry and not (step.only_known_tools or rule.edited_only):
+        return step._replace(skip=UNCHECKED, notable=True)
     # Known tools beside commands that only read, as in `if [[ … ]]; then tool FILE; fi`, need no copy.
     harmless = sum(bool(call.command) for call in found) == rule.template.writers
     if step.only_known_tools or (rule.edited_only and harmless):
         return step._replace(route=Route.TEXT)
     return step._replace(route=Route.COPY if rule.edited_only else Route.IN_PLACE)
+
+
+def calls_only_tools(rule: Rule, project: Project) -> bool:
+    return _all_known(rule, calls.in_template(rule.template, project.catalogue))
+
+
+def _all_known(rule: Rule, found: Sequence[Call]) -> bool:
+    return len(rule.template.chain) == sum(bool(call.command) for call in found) > 0
 
 
 def finishing(steps: Sequence[Step], waiting: Sequence[str] | None) -> list[Step]:

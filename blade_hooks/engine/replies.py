@@ -5,6 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from blade_hooks.config.layers import PHASES
 from blade_hooks.engine import feedback, guards, inputs, plan
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
@@ -12,21 +13,27 @@ from blade_hooks.engine.runner import Run
 from blade_hooks.engine.session import Session, Unheard
 from blade_hooks.model import FAILURES, Event, FileEdit, Outcome, Phase, Reply
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.system import paths, text
+from blade_hooks.scope import meaning, notebook
+from blade_hooks.system import files, paths, text
 from blade_hooks.tools import protected
 
+_MOST_CHANGES = 8  # files whose diffs one reply shows
 _LONGEST_REPLY = 9000  # characters; an agent may set a longer one aside in a file
 
 
 class To(Enum):
     MODEL = auto()
     USER = auto()
-    AGENT = auto()  # the reason for a denial
+    AGENT = auto()  # the reason for a denial, or for sending the agent back
+    BACK = auto()  # a reason to send it back, if the turn's limits allow that
+    VERBATIM = auto()  # a rule's own answer to an agent's own event
 
 
 class Message(NamedTuple):
     to: To
     text: str
+    path: Path | None = None  # the file of a finding or a change
+    is_change: bool = False
 
 
 def denial(messages: Sequence[Message]) -> str:
@@ -34,23 +41,55 @@ def denial(messages: Sequence[Message]) -> str:
 
 
 def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
-    """Only a finished tool call carries words to the model, as at a turn's end they would restart it."""
+    """At a turn's end, words for the model would restart it. So they wait for its next tool call."""
 
     def heard(to: To, key: str | None, now: bool) -> list[str]:
         """What cannot be said now is kept under the key, and said first when it can be."""
-        new = [message.text for message in messages if message.to is to]
-        held = session.get(Unheard, key) if now or new else None
-        lines = list(dict.fromkeys([*(held.lines if held else ()), *new]))
-        if lines:
-            session.drop(Unheard, key) if now else session.put(key, Unheard(lines))
+        new = summed_up([message for message in messages if message.to is to])
+        held = (session.get(Unheard, key) if now or new else None) or Unheard([], {})
+        # A finding may no longer hold once its file has changed.
+        stale = {line for line, (name, stamp) in held.stamps.items() if files.stamp(name) != stamp}
+        lines = list(
+            dict.fromkeys([*(one for one in held.lines if one not in stale), *(one.text for one in new)])
+        )
+        if lines and not now:
+            stamps = {
+                one.text: (str(one.path), files.stamp(one.path))
+                for one in new
+                if one.path and not one.is_change
+            }
+            session.put(key, Unheard(lines, held.stamps | stamps))
+        elif held.lines:
+            session.drop(Unheard, key)
         return lines if now else []
 
     # The main agent gets the news of a subagent that has ended.
-    author = "" if event.phase is Phase.STOP else event.subagent
-    for_model = heard(To.MODEL, author, event.phase is Phase.POST)
+    author = "" if event.phase in (Phase.STOP, Phase.END) else event.subagent
+    hears = event.phase is Phase.POST or (event.phase in (Phase.START, Phase.PROMPT) and event.model_hears)
+    for_model = heard(To.MODEL, author, hears)
     for_user = heard(To.USER, None, event.user_hears)
     for_user += [f"blade-hooks: {text.one_line(session.fault)}"] * bool(session.fault)
-    return Reply(*map(text.inert, (_fitted(for_model), "\n".join(for_user), denial(messages))))
+    answers = [message.text for message in messages if message.to is To.VERBATIM]
+    said = _fitted(for_model), "\n".join(for_user), denial(messages)[:_LONGEST_REPLY]
+    return Reply(*map(text.inert, said))._replace(verbatim=answers[-1] if answers else "")
+
+
+def summed_up(messages: list[Message]) -> list[Message]:
+    """After a codemod, a count and a few names say more than hundreds of diffs."""
+    changes = [one for one in messages if one.is_change]
+    if len(changes) <= _MOST_CHANGES:
+        return messages
+    fixes = sum(one.text.startswith("blade-hooks fixed") for one in changes)
+    names = ", ".join(text.one_line(one.path.name) for one in changes[:5] if one.path)
+    line = f"blade-hooks changed {len(changes)} files ({names}, …)"
+    line += f", and made fixes in {fixes}" if fixes else ": it laid out the lines that had changed"
+    advice = "Read a file again before you edit it. " * (changes[0].to is To.MODEL)
+    summary = Message(
+        changes[0].to, f"{line}. {advice}For the diffs: blade-hooks log --diff -n {len(changes)}"
+    )
+    findings = [one for one in messages if one.path and not one.is_change]
+    more = [Message(summary.to, f"blade-hooks: {len(findings) - 20} more findings")] * (len(findings) > 20)
+    return [summary, *findings[:20], *more, *[one for one in messages if not one.path][:20]]
 
 
 def _fitted(parts: list[str]) -> str:
@@ -96,7 +135,11 @@ def skipped(step: Step, effects: Effects) -> list[Message]:
 
 
 def _name(step: Step) -> str:
-    return text.one_line(paths.shown(step.path, step.root)) if step.path else f"a {step.action.tool} call"
+    return text.one_line(paths.shown(step.path, step.root)) if step.path else _moment(step)
+
+
+def _moment(step: Step) -> str:
+    return f"a {step.action.tool} call" if step.rule.phase in PHASES else step.event.name or step.event.phase
 
 
 def ran(run: Run, effects: Effects) -> Iterator[Message]:
@@ -131,18 +174,37 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         quoted = (one.decode(errors="replace") for one in {given, result.text})
         output = text.mask(output, [*inputs.secrets(step, effects.env), *quoted])
     status = result.exit.status
-    _log(step, effects, outcome=outcome, exit=status, duration_ms=took, reason=reason, output=output)
+    diff = effects.journal.keep(feedback.unified(given, result.text)) if result.text != given else ""
+    _log(
+        step, effects, outcome=outcome, exit=status, duration_ms=took, reason=reason, output=output, diff=diff
+    )
 
 
 def about_file(
-    step: Step, edit: FileEdit, left: bytes, results: Sequence[RuleResult], effects: Effects
+    step: Step, edit: FileEdit, left: bytes, runs: Sequence[Run], effects: Effects
 ) -> Iterator[Message]:
     """How the file now stands. At a turn's end the model cannot hear, so the user hears of findings."""
+    name, path, at_end = _name(step), edit.path, step.event.phase in (Phase.STOP, Phase.END)
+    if notebook.is_one(path) and (seen := notebook.as_code(edit)):
+        edit, left = seen, notebook.code(left) or seen.text
     if left != edit.text and not step.event.by_hand:
-        yield Message(To.MODEL, feedback.change(_name(step), edit, left))
-    remaining = feedback.findings(_name(step), edit, left, results)
-    yield from (Message(To.MODEL, line) for line in remaining)
-    if remaining and step.event.phase is Phase.STOP:
+        by_fixer = any(one.result.text != one.given and any(c.fixes for c in one.step.calls) for one in runs)
+        fixed = (by_fixer and edit.finished) or not meaning.is_layout(
+            edit.path.suffix.lower(), edit.text, left
+        )
+        yield Message(To.MODEL, feedback.change(name, edit.text, left, fixed), path, is_change=True)
+        if fixed:
+            yield Message(
+                To.USER, f"blade-hooks fixed {name}: {feedback.fix(edit.text, left)}", path, is_change=True
+            )
+    remaining = feedback.findings(name, edit, left, [one.result for one in runs])
+    yield from (Message(To.MODEL, line, path) for line in remaining)
+    blocking = feedback.findings(
+        name, edit, left, [one.result for one in runs if one.step.rule.refuses and at_end]
+    )
+    if blocking:
+        yield Message(To.BACK, "\n".join([f"blade-hooks: {name} has findings that remain:", *blocking]))
+    elif remaining and at_end:
         yield from once(
             effects.session, remaining[0] + f", and {len(remaining) - 1} more" * bool(remaining[1:])
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from blade_hooks.model import Event
-from blade_hooks.system import files, limits, paths
+from blade_hooks.system import diffs, files, limits, paths
 
 
 class Snapshots(NamedTuple):
@@ -36,6 +36,66 @@ class Unfinished(NamedTuple):
     rules: list[str]  # the identities of those that held a fix back
 
 
+class Owed(NamedTuple):
+    """A file that changed during a call which did not name it, and that has yet to be laid out."""
+
+    path: str
+    before: bytes
+    left: bytes
+
+
+class Picture(NamedTuple):
+    """A repository as we last saw it: its commit, and the stamp of each file that differs from that."""
+
+    head: str
+    stamps: dict[str, tuple[int, ...] | None]
+
+
+class Dirty(NamedTuple):
+    """The text of such a file."""
+
+    text: bytes
+
+
+class Call(NamedTuple):
+    """A shell or MCP call that has ended. Times are in ns."""
+
+    began: int
+    ended: int
+    copies: dict[str, str]  # the files and folders that it copied or moved, each with its source
+    unpacks: bool
+    commits: bool
+    patches: bool
+    handled: list[str]  # the files that it named, which have had their rules
+
+
+class Calls(NamedTuple):
+    began: dict[str, int]  # by author: when its last call did
+    running: list[str]  # the authors whose last call has not ended
+    ended: list[tuple[Any, ...]]  # each Call since the last picture
+    tops: list[str]  # the repositories in that picture
+
+
+class Earlier(NamedTuple):
+    """A file as it was before this turn changed it."""
+
+    path: str
+    text: bytes
+
+
+class EarlierFindings(NamedTuple):
+    """What a checker found in the project as it was before this turn."""
+
+    by_file: dict[str, list[tuple[Any, ...]]]
+
+
+class SentBack(NamedTuple):
+    """How often an author's end has been refused in this turn, and digests of the reasons."""
+
+    times: int
+    outputs: list[str]
+
+
 class TooSlow(NamedTuple):
     """A rule timed out on a file of this size."""
 
@@ -50,6 +110,14 @@ class Handled(NamedTuple):
     via: str
     denial: str
 
+    @property
+    def is_fresh(self) -> bool:
+        return time.time() - self.time < 10
+
+    def is_repeat_through(self, via: str) -> bool:
+        """Without a call id, only its coming through another registration tells a repeat from a new event."""
+        return self.is_fresh and via != self.via
+
 
 class Told(NamedTuple):
     """A message that the user has had."""
@@ -59,11 +127,14 @@ class Unheard(NamedTuple):
     """What could not be said when it came up."""
 
     lines: list[str]
+    stamps: dict[str, tuple[str, tuple[int, ...] | None]]  # for a finding: its file, as that then was
 
 
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
 _DAY = 24 * 3600
 _LIFETIMES = {"Handled": 60, "Snapshots": 3600, "Unformatted": 3600, "parts": 3600}
+# A picture without the texts that go with it would make the user's own changes pass for a call's.
+_LIFETIMES |= dict.fromkeys(("Picture", "Dirty"), 365 * _DAY)
 
 
 class Session:
@@ -80,9 +151,16 @@ class Session:
         return _load(kind, self._file(kind, key)) if self.folder else None
 
     def all(self, kind: type[_Record]) -> list[_Record]:
+        return [record for name in self._files(kind) if (record := _load(kind, name)) is not None]
+
+    def clear(self, *kinds: type) -> None:
+        for name in (name for kind in kinds for name in self._files(kind)):
+            with contextlib.suppress(OSError):
+                os.unlink(name)
+
+    def _files(self, kind: type) -> list[str]:
         names = sorted(os.listdir(self.folder)) if self.folder and paths.exists(self.folder) else []
-        found = (_load(kind, f"{self.folder}/{name}") for name in names if name.startswith(kind.__name__))
-        return [record for record in found if record is not None]
+        return [f"{self.folder}/{name}" for name in names if name.startswith(f"{kind.__name__}-")]
 
     def put(self, key: object, record: tuple[Any, ...]) -> None:
         try:
@@ -122,6 +200,7 @@ def rescue(path: Path, text: bytes) -> str | None:
 def prune() -> None:
     """Remove old records, and the copies that a killed process left."""
     now, runtime = time.time(), paths.runtime_dir()
+    diffs.prune()
     for folder in (*runtime.glob("session-*"), *runtime.glob("copy-*")):
         with contextlib.suppress(OSError):  # another hook may be pruning too
             if now - folder.stat().st_mtime > (3600 if folder.name.startswith("copy") else _DAY):

@@ -16,19 +16,22 @@ from blade_hooks.tools.launch import Job
 
 
 def for_project(project: Project, effects: Effects) -> Iterator[Job]:
-    for name in {tool.sample.name for tool in project.catalogue.tools.values() if tool.worker}:
+    for name in {tool.sample.name for tool in project.catalogue.tools.values()}:
         yield from for_file(project, project.root / name, effects, read=False)
 
 
 def for_file(project: Project, path: Path, effects: Effects, read: bool) -> Iterator[Job]:
     """One for each of the file's tools: on its own text if `read`, else on the tool's sample."""
     steps, env = plan.due_after(project, path, WRITE, EDIT), effects.tool_env()
-    warm = {call.tool.name: (step, call) for step in steps for call in step.calls if call.tool.worker}
+    warm = {call.tool.name: (step, call) for step in steps for call in step.calls}
     for step, call in warm.values():
         with contextlib.suppress(Problem, OSError):  # the real run will meet it too, and report it
             text = (read and files.read(path)) or call.tool.sample.messy.encode()
             if call.command and not commands.why_not(step, call, path, text, env):
                 prepared = launch.prepare(call, path, step.place, env, step.all_calls)
                 form = keep.form_for(step, FileEdit(path, text, text, text, finished=False), call.command)
-                if prepared.on_stdin(form):
-                    yield prepared.job(form, text, time.monotonic() + 30)
+                job = prepared.job(form, text, time.monotonic() + 30)
+                if prepared.on_stdin(form) and call.command.kind != "check":
+                    yield job
+                elif call.tool.version:  # asking for that loads the tool, and touches no file
+                    yield job._replace(argv=(*call.prefix, *prepared.program.argv, *call.tool.version))

@@ -93,3 +93,10 @@ def apply(pieces: Sequence[Piece], text: Sequence[bytes]) -> bytes:
         out += [*text[position : hunk.a1], *new]
         position = hunk.a2
     return b"".join([*out, *text[position:]])
+
+
+def most_alike(text: bytes, others: Sequence[bytes]) -> bytes:
+    """The one that shares most of the text's lines, if that is at least half of them. Else an empty text."""
+    own = set(text.splitlines())
+    best = max(others[:200], key=lambda other: len(own.intersection(other.splitlines())), default=b"")
+    return best if 2 * len(own.intersection(best.splitlines())) >= len(own) else b""

@@ -15,7 +15,7 @@ def of_new_findings(baseline: bytes, text: bytes, check: Callable[[bytes], RuleR
     """The text with those fixes, and the findings that it still has. `baseline` lacks the agent's lines."""
     old, now = check(baseline), check(text)
     for _ in range(_PASSES if now.case is Case.DONE else 0):
-        new = _new(old, now)
+        new = new_findings(old, now)
         # One fix may serve several findings, as for `import a, b`. It is old if any of them is.
         older = {one.fix for one in now.findings if one not in new}
         wanted = sorted(one.fix for one in new if one.fix and one.fix not in older)
@@ -24,22 +24,28 @@ def of_new_findings(baseline: bytes, text: bytes, check: Callable[[bytes], RuleR
         if not (better := next((one for one in tries if one.case is Case.DONE), None)):
             break
         now = better
-    return now
+    return marked(old, now)
 
 
-def _new(old: RuleResult, now: RuleResult) -> set[Finding]:
+def marked(old: RuleResult, now: RuleResult) -> RuleResult:
+    """`now`, with each finding saying whether it is new."""
+    new = new_findings(old, now)
+    return now._replace(findings=tuple(one._replace(new=one in new) for one in now.findings))
+
+
+def new_findings(old: RuleResult, now: RuleResult) -> set[Finding]:
     """Each old finding accounts for the nearest one like it. Without a readable baseline, lines decide."""
     if old.case is not Case.DONE:
         spans = lines.edited(old.text, now.text)
         return {one for one in now.findings if lines.touches(one.line - 1, one.line, spans)}
     alike = defaultdict(list)
     for one in sorted(now.findings, key=_line):
-        alike[_kind(one)].append(one)
-    shifts, places = diff.compare(old.text, now.text), {(_kind(one), one.line) for one in now.findings}
-    pending = [(_kind(one), diff.moved(one.line - 1, shifts) + 1) for one in old.findings]
+        alike[kind(one)].append(one)
+    shifts, places = diff.compare(old.text, now.text), {(kind(one), one.line) for one in now.findings}
+    pending = [(kind(one), diff.moved(one.line - 1, shifts) + 1) for one in old.findings]
     # Those still on their own line are matched first, or one that has gone would take their match.
-    for kind, line in sorted(pending, key=lambda place: place not in places):
-        rivals = alike[kind]
+    for sort, line in sorted(pending, key=lambda place: place not in places):
+        rivals = alike[sort]
         after = bisect.bisect_left(rivals, line, key=_line)
         if near := [index for index in (after, after - 1) if 0 <= index < len(rivals)]:
             del rivals[min(near, key=lambda index: abs(rivals[index].line - line))]
@@ -50,7 +56,7 @@ def _line(finding: Finding) -> int:
     return finding.line
 
 
-def _kind(finding: Finding) -> tuple[str, str]:
+def kind(finding: Finding) -> tuple[str, str]:
     """Numbers in a message are line numbers or lengths, which change while the finding stays."""
     return finding.code, re.sub(r"\b\d+\b", "", finding.message)
 

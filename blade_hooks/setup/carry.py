@@ -136,8 +136,10 @@ def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:
     """A Stop rule for each folder in which the project runs a checker, or else for each of its configs."""
     command, made = tool.commands[0], dict[PurePosixPath, str]()
     own = command.run.split()
-    for use in survey.uses:
-        # A hook is handed its files, and a call that builds or watches is no check.
+    for use in sorted(
+        survey.uses, key=lambda one: not set(own[1:]) <= set(one.typed)
+    ):  # checks before builds
+        # A hook is handed its files, and a call that watches never ends.
         whole = (
             not use.task.is_hook and UNKNOWN not in use.typed and not set(use.typed) & set(command.checking)
         )
@@ -145,7 +147,7 @@ def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:
             spelled = own[: own.index(tool.program)] + precommit.spellings(tool, command)[0].split()
             flags = [word for word in own[len(spelled) :] if word.startswith("-") and word not in use.typed]
             made.setdefault(
-                use.folder, shlex.join([*spelled, *flags, *use.typed]) if use.typed else command.run
+                use.folder, shlex.join([*spelled, *use.typed, *flags]) if use.typed else command.run
             )
     if not made:
         found = [path.parent for name in tool.detect.files for path in survey.named.get(name, ())]

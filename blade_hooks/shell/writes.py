@@ -4,7 +4,8 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,30 +18,52 @@ MOST_FILES = 200
 _MOVERS = re.compile(r"cp|mv|ln|install|rsync|scp")
 _UNPACKERS = re.compile(r"git|hg|svn|jj|gh|tar|unzip")  # they may restore files that they do not name
 _ONLY_LOOKS = re.compile(
-    r"(-[Cc] \S+ |--\S+ )*(status|diff|log|show|add|commit|grep|blame|ls-files|branch|rev-parse|push|fetch"
-    r"|stash (list|show)|(checkout -b|switch -c) \S+$)"
+    r"(status|diff|log|show|add|stage|commit|grep|blame|ls-files|branch|rev-parse|push|fetch|tag|remote|config"
+    r"|update-index|stash (list|show)|(checkout -b|switch -c) \S+$)( |$)"
 )
-_STAGES = re.compile(r"(?:-[Cc] .+? |--\S+ )*(add|commit)(?: |$)")
+# Any other word in a git command may be an alias.
+_GIT_VERBS = re.compile(
+    r"checkout|switch|restore|reset|stash|merge|pull|rebase|cherry-pick|revert|apply|am|mv|rm|clean"
+)
+_SHELLS = ("sh", "bash", "zsh")
+_LOOKERS = re.compile(r"cd|pushd|popd|uniq|tr|jq|date|ps|whoami|uname|df|printenv|git")
 _QUOTED_NAME = re.compile(r"""["']([\w./ @-]{1,200}\.\w{1,10})\\?["']""")
 
 
 class Writes(NamedTuple):
     named: dict[Path, Path]  # each file, with the one that holds its earlier text: itself, or its source
-    restores: bool  # git, tar or the like may bring files that the command does not name
-    copied: list[Path]  # the files that get another's text, or git's
-    stages: list[Path]  # the files and folders that it hands to `git add` or `git commit`
+    restores: bool = False  # git, tar or the like may bring files that the command does not name
+    copies: Mapping[
+        Path, Path
+    ] = {}  # the files and folders that get git's text or another's, with their source
+    stages: Sequence[Path] = ()  # the files and folders that it hands to `git add` or `git commit`
+    commits: bool = False
+    may_write: bool = True  # false if all of its programs are known only to look
+    unpacks: bool = False  # as `restores`, for what does not come from git
+    patches: bool = False  # it applies a patch, whose result git may have stored though git did not bring it
+    detaches: bool = False  # a part of it goes on in the background
 
 
-def read(command: str, cwd: Path) -> Writes:
-    reader = _Reader(cwd)
-    reader.read(command if len(command) <= limits.SHELL_COMMAND else "")
-    unsure = [] if reader.unpacks else [path for path in reader.given if path not in reader.copies]
+Alias = Callable[[str, Path], str]  # what a word after `git` stands for in a folder, or ""
+
+
+def read(command: str, cwd: Path, alias: Alias = lambda *_: "") -> Writes:
+    reader = _Reader(cwd, alias)
+    reader.read(command if len(command) <= limits.SHELL_COMMAND else "too-long")
+    unsure = [] if reader.restores else [path for path in reader.given if path not in reader.copies]
     named = {path: reader.copies.get(path, path) for path in [*reader.written, *unsure][:MOST_FILES]}
-    return Writes(named, reader.unpacks, list(reader.copies), reader.stages)
+    redirected = any(path.as_posix() != "/dev/null" for path in (*reader.written, *reader.copies))
+    does = (
+        "commits" in reader.does,
+        redirected or "writes" in reader.does,
+        *(one in reader.does for one in ("unpacks", "patches", "detaches")),
+    )
+    return Writes(named, reader.restores, reader.copies, reader.stages, *does)
 
 
 class _Reader:
-    def __init__(self, cwd: Path) -> None:
+    def __init__(self, cwd: Path, alias: Alias) -> None:
+        self.alias = alias
         self.folders = [(float("inf"), cwd)]  # (where it ends, the folder): `cd` lasts for its subshell
         self.variables: dict[str, list[str]] = {}
         self.written: dict[Path, None] = {}  # by a redirection, tee or sed -i
@@ -48,7 +71,8 @@ class _Reader:
         self.copies: dict[Path, Path] = {}
         self.left: list[Path] = []  # for `cd -` and popd
         self.stages: list[Path] = []
-        self.unpacks = False
+        self.restores = False
+        self.does = set[str]()  # of: writes, commits, unpacks, patches, detaches
 
     def read(self, command: str, depth: int = 0) -> None:
         for node in itertools.islice(syntax.walk(syntax.parse(command.encode(errors="replace"))), 20_000):
@@ -62,6 +86,8 @@ class _Reader:
                 self.variables[syntax.text(name) if name else ""] = values[:MOST_FILES]
             elif node.type == "command" and syntax.words(node):
                 self.command(node, depth)
+            elif node.type in ("&", "ERROR"):
+                self.does |= {"detaches" if node.type == "&" else "writes"}
             elif node.type == "redirected_statement":
                 body = node.child_by_field_name("body")
                 if not body or body.type not in ("command", "list", "pipeline"):
@@ -104,16 +130,20 @@ class _Reader:
         targets = list(self.targets(redirects))
         if name == "cat" and len(operands) == 1 == len(args) and ">>" not in syntax.text(node.parent or node):
             self.copy(list(self.paths(operands)), targets)
+        elif name == "git":
+            self.git(args, targets, depth)
         elif _UNPACKERS.fullmatch(name):
-            restores = not (name == "git" and _ONLY_LOOKS.match(" ".join(args)))
-            self.unpacks |= restores
-            if name == "git" and (staging := _STAGES.match(" ".join(args))):
-                self.stage(staging[1], args, operands)
-            for path in (*targets, *(self.paths(operands) if restores else ())):
-                self.written.pop(path, None)
-                self.copies[path] = path
+            self.restore([*targets, *self.paths(operands)])
+            self.does |= {"unpacks"} if name != "gh" else set()
         else:
             self.written |= dict.fromkeys(targets)
+        inline = (
+            bool(operands)
+            and depth < 2
+            and (name == "eval" or (name in _SHELLS and re.fullmatch("-[a-z]*c", args[0])))
+        )
+        if not (inline and all(operands)) and not _only_looks(name, args):
+            self.does |= {"writes", "patches" * (name == "patch")}
         if name in ("cd", "pushd", "popd"):
             end, here = self.folders[-1]
             back = self.left.pop() if (name == "popd" or args == ["-"]) and self.left else here
@@ -123,25 +153,69 @@ class _Reader:
             self.copy(list(self.paths(operands[:-1])), list(self.paths(operands[-1:])), args[-1][-1:] == "/")
         elif name in ("tee", "sponge") or (name in ("sed", "gsed", "perl") and _in_place(args)):
             self.written |= dict.fromkeys(self.paths(operands))
-        elif name in ("sh", "bash", "zsh") and operands and re.fullmatch("-l?c", args[0]) and depth < 2:
+        elif inline:
             outer = self.folders[-1]
-            self.read(operands[0], depth + 1)
+            self.read(" ".join(args) if name == "eval" else operands[0], depth + 1)
             self.folders[-1] = outer
         elif not syntax.READERS.fullmatch(name) and not _UNPACKERS.fullmatch(name) and name != "sed":
             # An inline script names its files in quotes.
             scripts = [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
             self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall("\n".join(scripts))]))
 
-    def stage(self, verb: str, args: list[str], operands: list[str]) -> None:
+    def restore(self, named: list[Path]) -> None:
+        self.restores = True
+        self.brought(named)
+
+    def brought(self, named: list[Path]) -> None:
+        for path in named:
+            self.written.pop(path, None)
+            self.copies[path] = path
+
+    def git(self, args: list[str], targets: list[Path], depth: int) -> None:
+        outer = end, folder = self.folders[-1]
+        while args and args[0].startswith("-"):
+            folder = next(self.paths(args[1:2]), folder) if args[0] == "-C" else folder
+            self.folders[-1] = end, folder
+            args = args[2 if args[0] in ("-C", "-c", "--git-dir", "--work-tree", "--namespace") else 1 :]
+        verb, *rest = args or ["status"]
+        operands = [arg for arg in rest if not arg.startswith("-")]
+        looks = _ONLY_LOOKS.match(" ".join([verb, *rest]))
+        if not looks and not _GIT_VERBS.fullmatch(verb) and depth < 2 and (meant := self.alias(verb, folder)):
+            self.read(f"{meant[1:] if meant[0] == '!' else f'git {meant}'} {shlex.join(rest)}", depth + 1)
+        elif verb == "mv" and len(operands) > 1:
+            self.copy(list(self.paths(operands[:-1])), list(self.paths(operands[-1:])), rest[-1][-1:] == "/")
+        elif verb in ("add", "stage", "commit", "update-index"):
+            self.stage(verb == "commit", rest)
+        elif not looks and verb != "apply":
+            self.restore(list(self.paths(operands)))
+        self.does |= {
+            "writes" * (not looks),
+            "patches" * (verb == "apply"),
+            "commits" * ("--continue" in rest),
+        }
+        self.folders[-1] = outer
+        self.brought(targets)
+
+    def stage(self, commit: bool, args: list[str]) -> None:
         """A commit takes a file's present text only with -a, or if it names the file."""
-        flags = " ".join(arg for arg in args if arg.startswith("-"))
-        named = operands[operands.index(verb) + 1 :] if verb in operands else []
-        if re.search(r"--dry-run|--intent-to-add" + r"|(?<!\S)-[a-zA-Z]*[nN]" * (verb == "add"), flags):
+        takes_text = re.compile(r"-[a-z]*[mFCct]|--(?:message|file|author|date|fixup|squash|trailer)")
+        words = [
+            arg
+            for last, arg in zip(["", *args], args, strict=False)
+            if not (commit and takes_text.fullmatch(last))
+        ]
+        flags, named = (
+            " ".join(arg for arg in words if arg.startswith("-")),
+            [arg for arg in words if not arg.startswith("-")],
+        )
+        if re.search(r"--dry-run|--intent-to-add" + r"|(?<!\S)-[a-zA-Z]*[nN]" * (not commit), flags):
             return
-        every = not named or re.search("[*?:]", "".join(named))
-        every = re.search(r"(?<!\S)-[a-z]*a|--all", flags) if verb == "commit" else every
+        # An empty word stands for one that is only known when the command runs.
+        unknown = not all(named) or re.search("[*?:$`]|{}", "".join(named))
+        every = unknown or (re.search(r"(?<!\S)-[b-ln-z]*a|--all(?!ow)", flags) if commit else not named)
         folder = self.folders[-1][1]
         self.stages += [git.top(folder) or folder] if every else self.paths(named)
+        self.does |= {"commits"} if commit else set()
 
     def copy(self, sources: list[Path], destinations: list[Path], into: bool = False) -> None:
         for destination, source in itertools.product(destinations[:1], sources):
@@ -151,6 +225,16 @@ class _Reader:
                 self.written[path] = None
             else:
                 self.copies[path] = self.copies.get(source, source)
+
+
+def _only_looks(name: str, args: list[str]) -> bool:
+    if name in ("sed", "find"):
+        return not (
+            _in_place(args) if name == "sed" else re.search("-exec|-delete|-ok|-fprint", " ".join(args))
+        )
+    return name not in ("rm", "blade-hooks") and bool(
+        syntax.READERS.fullmatch(name) or _LOOKERS.fullmatch(name)
+    )
 
 
 def _in_place(args: list[str]) -> bool:

@@ -1,5 +1,7 @@
 """What we need to know about git, mostly without starting it."""
 
+import contextlib
+import hashlib
 import io
 import os
 import re
@@ -19,7 +21,11 @@ def _ask(
     folder: Path, env: Mapping[str, str], command: str, *words: str, stdin: bytes = b""
 ) -> process.Result:
     """fsmonitor is switched off, because a repository can set it to any program."""
-    return process.ask(["git", "-c", "core.fsmonitor=false", *command.split(), *words], folder, env, stdin)
+    # In a partial clone, git would ask the network for each text that it lacks.
+    offline = {**env, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+    return process.ask(
+        ["git", "-c", "core.fsmonitor=false", *command.split(), *words], folder, offline, stdin
+    )
 
 
 def _pointer(path: Path) -> Path | None:
@@ -29,7 +35,7 @@ def _pointer(path: Path) -> Path | None:
 
 
 def _common_dir(work_tree: Path) -> Path:
-    own = _pointer(work_tree / ".git") or work_tree / ".git"
+    own = _own_dir(work_tree)
     return _pointer(own / "commondir") or own
 
 
@@ -81,6 +87,62 @@ def texts(folder: Path, revision: str, wanted: Sequence[Path], env: Mapping[str,
                 text = printed.read(int(header[2]) + 1)[:-1]
                 found |= {path: text} if header[1] == b"blob" else {}
     return found
+
+
+def status(work_tree: Path, env: Mapping[str, str]) -> tuple[str, list[str]] | None:
+    """The commit that is checked out, and the files that differ from it. It takes no lock."""
+    form, scope = "--porcelain=v2 -z --branch --no-ahead-behind --no-renames", "-uall --ignore-submodules=all"
+    if (said := _ask(work_tree, env, f"--no-optional-locks status {form} {scope}")).status:
+        return None
+    head, *rows = os.fsdecode(said.stdout).split("\0")[:-1]
+    before_name = {"1": 8, "u": 10, "?": 1}  # how many fields each kind of row has before the name
+    return head.split()[-1], [
+        row.split(" ", before_name[row[0]])[-1] for row in rows if row[0] in before_name
+    ]
+
+
+def _own_dir(work_tree: Path) -> Path:
+    return _pointer(work_tree / ".git") or work_tree / ".git"
+
+
+def size(work_tree: Path) -> int:
+    """How many files the index lists, which its header says."""
+    with contextlib.suppress(OSError), open(_own_dir(work_tree) / "index", "rb") as index:
+        return int.from_bytes(index.read(12)[8:])
+    return 0
+
+
+def has_filters(work_tree: Path) -> bool:
+    """Whether the repository's own config may name programs, which git runs when it compares a file."""
+    configs = (_common_dir(work_tree) / "config", _own_dir(work_tree) / "config.worktree")
+    return any(re.search(rb"(?i)\[\s*(?:filter|include)", files.peek(one) or b"") for one in configs)
+
+
+def changed_between(work_tree: Path, old: str, new: str, env: Mapping[str, str]) -> list[str]:
+    """Before the first commit, `old` is no id."""
+    asked = ["diff-tree -r -z --name-only", old, new] if old.isalnum() else ["ls-tree -r -z --name-only", new]
+    return os.fsdecode(_ask(work_tree, env, *asked).stdout).split("\0")[:-1]
+
+
+def stored(work_tree: Path, by_path: Mapping[Path, bytes], env: Mapping[str, str]) -> set[Path]:
+    """The files whose text the repository holds already, under any name."""
+    forms = [(path, form) for path, text in by_path.items() for form in {text, text.replace(b"\r\n", b"\n")}]
+    blobs = [(path, b"blob %d\0%b" % (len(form), form)) for path, form in forms]
+    ids = [(path, hashlib.new(kind, blob).hexdigest()) for path, blob in blobs for kind in ("sha1", "sha256")]
+    asked = "".join(f"{one}\n" for _, one in ids).encode()
+    rows = _ask(work_tree, env, "cat-file --batch-check", stdin=asked).stdout.splitlines() if ids else []
+    return {path for (path, _), row in zip(ids, rows, strict=False) if b" blob " in row}
+
+
+def stage(work_tree: Path, changed: Sequence[Path], env: Mapping[str, str]) -> str:
+    """Put these files' present texts in the index. Gives what went wrong, or ""."""
+    names = b"".join(os.fsencode(paths.shown(path, work_tree)) + b"\0" for path in changed)
+    said = _ask(work_tree, env, "update-index -z --stdin", stdin=names)
+    return said.output[:200] if said.status else ""
+
+
+def alias(name: str, folder: Path, env: Mapping[str, str]) -> str:
+    return _ask(folder, env, "config --get", f"alias.{name}").stdout.decode(errors="replace").strip()
 
 
 def listing(folder: Path, env: Mapping[str, str]) -> list[str]:

@@ -121,7 +121,7 @@ def prepare(
 ) -> Launch:
     """Raises Unavailable. `all_calls` holds the known tools' calls in all of the file's rules."""
     tool, root, env = call.tool, place.root, {**env, **call.tool.env}
-    folder, top = path.parent if path else root, place.top
+    folder, top = path.parent if path else place.folder or root, place.top
     name = text.one_line(paths.shown(path, root)) if path else "this call"
     if not path and "" in call.args:  # many tools take that for the whole folder
         raise Unavailable(f"{tool.name} would get an empty word. Name the file as {{file_path}}.")
@@ -136,7 +136,7 @@ def prepare(
     cwd = {"config": config.parent if config else root, "file": folder}.get(tool.run_from, root)
     if chosen or not path or FILE not in call.args:
         cwd = root  # the user's own paths count from there
-    if place.folder and not (tool.run_from == "file" and not call.options):
+    if place.folder and not (tool.run_from == "file" and path and not call.options):
         cwd = place.folder
 
     added, leader = _arguments(tool.arguments if call.command else (), own, call, folder, top), None

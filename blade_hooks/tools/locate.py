@@ -119,14 +119,22 @@ def _installed(tool: Tool, pin: Pin | None) -> Iterator[Program]:
 
 
 def version(tool: Tool, found: Program, folder: Path, env: Mapping[str, str]) -> str:
-    """What the program says that it is, or ""."""
+    """What the program says that it is. For one that cannot say, what its package does. Else ""."""
 
     def ask() -> str:
-        said = process.ask([*found.argv, *tool.version], folder, {**env, **found.env})
-        return "" if said.status else pins.printed(said.output)
+        if tool.version:
+            said = process.ask([*found.argv, *tool.version], folder, {**env, **found.env})
+            return "" if said.status else pins.printed(said.output)
+        if tool.registry == "go":
+            built = process.ask(["go", "version", "-m", found.argv[-1]], folder, {**env, **tool.env}).output
+            return pins.printed(built.partition("\tmod\t")[2])
+        record = f"site-packages/{tool.package_name.replace('-', '_')}-*.dist-info"
+        prefix = paths.real(found.argv[-1]).parent.parent
+        records = (one for lib in ("lib/*", "Lib") for one in prefix.glob(f"{lib}/{record}"))
+        return next((pins.printed(one.name) for one in records), "")
 
     key = found, [files.stamp(word) for word in found.argv]
-    return lookups.remembered(key, ask) or lookups.remembered(key, ask, retry=True) if tool.version else ""
+    return lookups.remembered(key, ask) or lookups.remembered(key, ask, retry=True)
 
 
 def on_path(name: str, folder: Path, env: Mapping[str, str]) -> str | None:

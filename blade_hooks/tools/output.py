@@ -22,6 +22,8 @@ def from_lines(tool: Tool, command: Command, exit: process.Result, text: bytes) 
         return RuleResult(Case.BROKEN, text, exit=exit)
     if any(one.skipped and re.search(one.skipped, output) for one in tool.commands):
         return skipped(tool, text)
+    if command.changed and re.search(command.changed, output):
+        exit = exit._replace(status=0)
     # A linter has one status for findings and syntax errors, and some tools exit with 0 after one. There,
     # only the preset's own pattern tells them apart.
     linted = exit.status in (0, *command.findings_status)

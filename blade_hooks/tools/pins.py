@@ -118,7 +118,9 @@ def _in_config(tool: Tool, config: Path, stamp: object) -> list[Pin]:
             ours = bool(version) and tool.program in str(hook.fields.get("entry"))
         else:
             # The revision of a repository that serves many tools says nothing of any one's version.
-            names_it = tool.package and tool.program.lower() in hook.repo.lower()
+            names_it = tool.package and any(
+                one.lower() in hook.repo.lower() for one in (tool.program, tool.package_name)
+            )
             ours = bool(version or names_it) and any(precommit.runs(hook, tool, one) for one in tool.commands)
             version = version or printed(precommit.tag(hook, config))
         if ours and version:

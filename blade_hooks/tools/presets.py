@@ -44,6 +44,7 @@ class Command(NamedTuple):
     finding: str = r":(?P<line>\d+):\d+:? (?P<message>.+)"  # with an optional group `code`
     syntax_error: str = r"(?P<line>\d+):\d+:?\s*(?P<message>.*)"  # looked for in a failure's output
     skipped: str = ""  # output that means: the tool leaves this file alone
+    changed: str = ""  # output that means: it has done its work, though its status says failure
     report: Mapping[str, str] = {}  # for a tool that prints JSON: the keys to read
     deferred: tuple[str, ...] = ()  # codes of findings that the next edit may settle, so they are told late
 

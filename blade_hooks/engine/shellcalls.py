@@ -1,0 +1,102 @@
+"""A shell or MCP call: what must be done before it stages or commits, and what it has written."""
+
+import os
+import re
+import time
+from functools import partial
+from pathlib import Path
+
+from blade_hooks.config.project import Project
+from blade_hooks.engine import authors, edits, projects, tree
+from blade_hooks.engine.effects import Effects
+from blade_hooks.engine.replies import Message, To
+from blade_hooks.engine.session import Owed, Unfinished
+from blade_hooks.model import BASH, WRITE, Action, Event
+from blade_hooks.shell import writes
+from blade_hooks.shell.writes import Writes
+from blade_hooks.system import files, git, paths
+
+_NOT_COMMITTED = (
+    "blade-hooks: this command wrote files and committed them before they were laid out. "
+    "Stage the changes above, and amend the commit or make another."
+)
+
+
+def _command(event: Event, action: Action, effects: Effects) -> Writes:
+    if action.tool == BASH:
+        return writes.read(action.values.get("command", ""), event.cwd, partial(git.alias, env=effects.env))
+    by_name = re.search(r"(?i)git.*[_.-](add|stage|commit)$", event.tool)  # a git server's tool
+    stages = [git.top(event.cwd) or event.cwd] if by_name and by_name[1].lower() != "commit" else []
+    named = {one.path: one.path for one in event.actions if one.path}
+    return Writes(named, stages=stages, commits=bool(by_name) and not stages)
+
+
+def _key(event: Event) -> Action:
+    """An MCP call has one action for each path before it runs, and only one after."""
+    return event.actions[0] if event.actions[0].tool == BASH else Action(event.tool, {})
+
+
+def before(event: Event, around: list[Project], effects: Effects) -> list[Message]:
+    command, messages = _command(event, event.actions[0], effects), []
+    if command.may_write or command.stages or command.commits:
+        tree.look(event, around[0], effects)
+    if command.stages or command.commits:
+        messages = _before_git(event, command, effects)
+        if messages:
+            tree.look(event, around[0], effects)
+    if command.may_write:
+        loaded = {one.root: one for one in around}
+        watched = {
+            path: source
+            for path, source in command.named.items()
+            if not os.path.isdir(path) and tree.watches(projects.owner(event, path, loaded, effects), path)
+        }
+        authors.snapshot(effects.session, event, _key(event), watched)
+        tree.begin(event, effects)
+    return messages
+
+
+def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message]:
+    """Do the work that waits on the files which are about to be staged or committed."""
+    session, tops = effects.session, [paths.real(one) for one in command.stages]
+    rewritten = set(map(paths.real, command.named))  # such a file is not finished yet
+
+    def mine() -> list[Unfinished]:
+        return [one for one in session.all(Unfinished) if one.subagent == event.subagent]
+
+    owed = session.all(Owed)
+    waiting = {Path(one.path) for one in owed} | {Path(one.path) for one in mine()}
+    due = {path for path in waiting - rewritten if any(paths.inside(path, top) for top in tops)}
+    # A file that is staged whole goes into the commit too. One that is staged in part stays as it is.
+    top = git.top(paths.real(event.cwd))
+    others = [path for path in waiting - rewritten - due if top and paths.inside(path, top)] * command.commits
+    staged = git.texts(top, "", others, effects.env) if top else {}
+    whole = [
+        path for path, text in staged.items() if text.splitlines() == (files.peek(path) or b"").splitlines()
+    ]
+    due |= set(whole)
+    messages = edits.lay_out(event, [one for one in owed if Path(one.path) in due], effects)
+    messages += edits.finish(event, [one for one in mine() if Path(one.path) in due], effects)
+    changed = [path for path in whole if (files.peek(path) or b"").splitlines() != staged[path].splitlines()]
+    if top and changed and (fault := git.stage(top, changed, effects.env)):
+        messages.append(Message(To.USER, f"blade-hooks: its changes could not be staged: {fault}"))
+    return messages
+
+
+def after(event: Event, effects: Effects) -> list[Message]:
+    """A call that failed may still have written files."""
+    ended, session, key = time.time_ns(), effects.session, _key(event)
+    command, messages = _command(event, event.actions[0], effects), []
+    if not command.may_write:
+        return []
+    authors.follow_moves(session, command.copies)
+    written = list(authors.written_by_shell(session, event, key, command))
+    for action in written:
+        messages += edits.after(event, action, WRITE, effects)
+    authors.forget(session, event, key)
+    if tree.end(event, ended, command, [one.values["file_path"] for one in written], effects):
+        tree.look(event, projects.around(event, None, effects)[0][0], effects)
+        messages += edits.lay_out(event, session.all(Owed), effects)
+    if command.commits and not event.failed and any(message.is_change for message in messages):
+        messages.append(Message(To.MODEL, _NOT_COMMITTED))
+    return messages
