@@ -59,9 +59,7 @@ def follow_moves(session: Session, copies: Mapping[Path, Path]) -> None:
     moves = {paths.real(old): paths.real(new) for new, old in copies.items() if not paths.exists(old)}
     for path in _waiting(session) if moves else ():
         for old in (one for one in moves if paths.inside(path, one)):
-            # When `mv a b` ran, b may not have been there yet, so it may be the new name or its folder.
-            places = (top / path.relative_to(old) for top in (moves[old], moves[old].parent))
-            if new := next((one for one in places if one.is_file()), None):
+            if (new := moves[old] / path.relative_to(old)).is_file():
                 _move(session, path, new)
 
 

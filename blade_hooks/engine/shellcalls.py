@@ -83,12 +83,20 @@ def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message
     return messages
 
 
+def _landed(new: Path, old: Path) -> Path:
+    """After `cp -r a b`, b is a folder, so the command reads as a copy into it. It may have been made by it."""
+    return (
+        new.parent if new != old and new.name == old.name and not new.exists() and not old.is_file() else new
+    )
+
+
 def after(event: Event, effects: Effects) -> list[Message]:
     """A call that failed may still have written files."""
     ended, session, key = time.time_ns(), effects.session, _key(event)
     command, messages = _command(event, event.actions[0], effects), []
     if not command.may_write:
         return []
+    command = command._replace(copies={_landed(new, old): old for new, old in command.copies.items()})
     authors.follow_moves(session, command.copies)
     written = list(authors.written_by_shell(session, event, key, command))
     for action in written:

@@ -168,7 +168,7 @@ def _read(use: Use, root: Path) -> Use:
             options += words
     if task.is_hook and not files:
         files, lost = list(task.files or globs.whole(folder)), [one for one in lost if "list of" not in one]
-    elif "its list of files" in lost or not files or "/" in files:
+    elif "its list of files" in lost or not files or {"/", globs.escaped(folder).rstrip("/")} & {*files}:
         files = list(globs.whole(folder))
     if suffixes:
         files = [f"{top.rstrip('/')}/**/*.{suffix}" for top in files or [""] for suffix in suffixes]

@@ -97,7 +97,7 @@ class _Reader:
         """The words that this one may become. Braces and command substitutions are not followed."""
         if (plain := syntax.literal(word)) is not None:
             return [plain]
-        source = syntax.text(word)[:4096].replace('"', "")
+        source = re.sub(r"\$\((?:which|command -v) (\S+)\)", r"\1", syntax.text(word)[:4096].replace('"', ""))
         known = self.variables | {"PWD": [str(self.folders[-1][1])], "HOME": ["~"]}
         parts = re.split(r"\$\{?(\w+)\}?", source)
         choices = [known.get(part, []) if index % 2 else [part] for index, part in enumerate(parts)]
