@@ -8,7 +8,7 @@ import statistics
 import sys
 import time
 
-from benchmarks.speed import OURS, project
+from benchmarks.racing import OURS, project
 from blade_hooks.hosts import HOSTS
 from tests import corpus
 from tests.space import MESSY

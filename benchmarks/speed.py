@@ -1,317 +1,364 @@
-"""Our registered command against its real peers, turn about, on real code. Run it with scripts/benchmark."""
+"""Our registered command against its real peers, with the events before and after each edit both counted.
+
+Run it with scripts/benchmark speed. It prints the tables of docs/speed.md: median / 95th percentile, in ms.
+"""
 
 import argparse
-import json
-import math
+import itertools
 import os
 import random
+import shutil
 import socket
-import statistics
 import subprocess
-import tempfile
 import time
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from blade_hooks.hosts import HOSTS
-from blade_hooks.scope import diff
+from benchmarks import every_preset
+from benchmarks.racing import (
+    ESLINT_CONFIG,
+    FILE,
+    OURS,
+    megabytes,
+    nearest,
+    one_edit,
+    project,
+    race,
+    row,
+    table,
+    timed,
+)
 from tests import corpus
-from tests.space import ESLINT_RULE, NODE_MODULES, PRETTIER_RULE, PYTHON_RULE, Space, wait_for
+from tests.space import BIN, ESLINT_RULE, NODE_MODULES, Space, wait_for
 
-OURS = HOSTS["claude"].command
-FILE = "f=$(jq -r .tool_input.file_path); "
-JQ = "jq -r '.tool_input.file_path // empty' | "
-SIZES = (50, 300, 3000)
+JQ = "`jq` one-liner"
 SIMPLE = ["statement", "call"]
-ESLINT_CONFIG = "import js from '@eslint/js';\nexport default [js.configs.recommended, { rules: { 'no-undef': 'off' } }];\n"
+TYPED_CONFIG = """import ts from 'typescript-eslint';
+export default [{ ignores: ['dist/'] }, ...ts.configs.recommendedTypeChecked,
+  { languageOptions: { parserOptions: { projectService: true } } }];
+"""
 
 
-def timed(space, command, payload):
-    data, started = json.dumps(payload).encode(), time.perf_counter()
-    subprocess.run(["/bin/sh", "-c", command], input=data, cwd=space.root, env=space.env, capture_output=True)
-    return (time.perf_counter() - started) * 1000
+class Language(NamedTuple):
+    """A project with its tools, and their daemons running."""
 
-
-def figures(times):
-    return f"{statistics.median(times):.1f} / {sorted(times)[math.ceil(len(times) * 0.95) - 1]:.1f}"
-
-
-def row(work, ours, peer_name="", peer=None):
-    ratio = f"{statistics.median(peer) / statistics.median(ours):.2f}x" if peer else ""
-    print(
-        f"| {work} | {figures(ours)} | {peer_name} | {figures(peer) if peer else ''} | {ratio} |", flush=True
-    )
-
-
-def replacement(old, new):
-    """The arguments of the Edit that turns one text into the other, with enough context to be unique."""
-    head, tail = (max(0, size - 200) for size in diff.common_ends(old.encode(), new.encode()))
-    parts = (text.encode()[head : len(text.encode()) - tail].decode(errors="ignore") for text in (old, new))
-    return dict(zip(("old_string", "new_string"), parts, strict=True))
-
-
-def race(space, work, name, base, edit, peers, runs, compare=True):
-    """Every run is a new edit. All contestants get it, in a shuffled order, and must leave the same bytes."""
-    rng, commands = random.Random(work), {"ours": OURS, **peers}
-    times = {who: [] for who in commands}
-    for number in range(2 * runs + 3):
-        text, results, took = edit(rng, base, number), set(), {}
-        for who in rng.sample(list(commands), len(commands)):
-            path = space.put(name, text)
-            tool_input = {"file_path": str(path), **replacement(base, text)}
-            payload = space.payload("PostToolUse", "Edit", response={"originalFile": base}, **tool_input)
-            time.sleep(0.05)  # an agent's calls do not come back to back
-            took[who] = timed(space, commands[who], payload)
-            results.add(space.read(name))
-        assert not compare or len(results) == 1, f"{work}: the results differ"
-        # The first three warm everyone up. An edit that landed in a string needs no formatting.
-        if number >= 3 and (text not in results or name.endswith(".txt")):
-            for who in commands:
-                times[who].append(took[who])
-        if len(times["ours"]) == runs:
-            break
-    assert len(times["ours"]) == runs, f"{work}: too few edits were formatted"
-    for who in peers:
-        row(work, times["ours"], who, times[who])
-    return times["ours"]
-
-
-def nearest(space, files, lines, name, formatter, rank):
-    """The file whose formatted length is nearest to `lines`: as written, and formatted."""
-    found = []
-    for path in sorted(files, key=lambda one: abs(one.read_bytes().count(b"\n") - lines))[: 4 + rank]:
-        space.put(name, path.read_bytes())
-        if not space.sh("sh", "-c", formatter).returncode:
-            found.append((path.read_text(), space.read(name)))
-    return sorted(found, key=lambda pair: abs(pair[1].count("\n") - lines))[rank]
-
-
-def megabytes(pids):
-    """Proportional set size of these processes and all below them."""
-    total, pending = 0, list(pids)
-    while pending:
-        folder = Path(f"/proc/{pending.pop()}")
-        try:
-            lines = (folder / "smaps_rollup").read_text().splitlines()
-            pending += [pid for task in folder.glob("task/*/children") for pid in task.read_text().split()]
-        except OSError:
-            continue
-        total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
-    return round(total / 1024)
+    space: Space
+    work: str
+    name: str
+    sizes: tuple[int, ...]
+    sample: Callable  # from a number of lines to a real file: as written, and formatted
+    edit: Callable
+    peers: dict[str, str]
+    daemons: Callable  # gives their pids
+    cold: str
 
 
 @contextmanager
-def project(*init):
-    with tempfile.TemporaryDirectory() as base, closing(Space(base, server=True)) as space:
-        space.with_node_tools(rules=None)
-        space.put("eslint.config.mjs", ESLINT_CONFIG)
-        space.put(".gitignore", "node_modules\n__pycache__/\n")
-        space.env["PATH"] += f":{NODE_MODULES}/.bin"
-        space.cli("init", "--host", "claude", *(f"--preset={name}" for name in init))
-        yield space
-
-
-def first_edit(space, work, name, base, edit, cold, runs):
-    """With no server running: without a warning, and two seconds after the agent has started."""
-    rng, times = random.Random(0), {"cold": [], "unwarned": [], "warned": []}
-    for number in range(runs):
-        for who in times:
-            space.cli("server", "stop")
-            if who == "warned":
-                space.send(space.payload("SessionStart"))
-                time.sleep(2)
-            space.put(name, base)
-            times[who].append(
-                timed(space, cold if who == "cold" else OURS, space.written(name, edit(rng, base, number)))
-            )
-    row(f"{work}, first edit, no server yet", times["unwarned"], "the tools, cold", times["cold"])
-    row(f"{work}, first edit, 2 s after session start", times["warned"], "the tools, cold", times["cold"])
-
-
-def growth(space, name, base, edit, edits):
-    rng, marks = random.Random(1), []
-    for number in range(edits + 1):
-        space.put(name, base)
-        space.write(name, edit(rng, base, number))
-        if number and number % (edits // 4) == 0:
-            time.sleep(0.3)
-            marks.append(f"{megabytes([space.server()['pid']])} MiB after {number}")
-    return ", ".join(marks)
-
-
-def language(space, options, work, name, files, edit, formatter, typed, peers, daemons, cold):
-    samples = {size: nearest(space, files, size, name, formatter, options.rank) for size in SIZES}
-    for size, (_, clean) in samples.items():
-        chosen = {who: command for who, command in peers.items() if size == 300 or "npx" not in who}
-        race(space, f"{work}, {clean.count(chr(10))} lines", name, clean, edit, chosen, options.runs)
-    time.sleep(2)
-    notes = [
-        f"{work}: ours {megabytes([space.server()['pid']])} MiB, the peer daemons {megabytes(daemons())} MiB"
-    ]
-    daemon = dict([next(iter(peers.items()))])
-    for old, _ in (samples[300], samples[3000]):
-        race(
-            space,
-            f"{work}, unformatted, {old.count(chr(10))} lines",
-            name,
-            old,
-            edit,
-            daemon,
-            options.runs // 2,
-            False,
-        )
-    first_edit(space, work, name, samples[300][1], edit, cold, max(3, options.runs // 4))
-    if options.edits:
-        notes.append(f"{work}: {growth(space, name, samples[50][1], edit, options.edits)}")
-    space.settings(typed)
-    race(space, f"{work}, typed inside `if`, 300", name, samples[300][1], edit, daemon, options.runs)
-    return notes
-
-
 def python(options):
     with project("python") as space, ExitStack() as stack:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
-        blackd = subprocess.Popen(
-            ["blackd", "--bind-host=127.0.0.1", f"--bind-port={port}"], env=space.env, **quiet
-        )
+        argv = ["blackd", "--bind-host=127.0.0.1", f"--bind-port={port}"]
+        blackd = subprocess.Popen(argv, env=space.env, **quiet)
         stack.callback(os.killpg, blackd.pid, 9)
         wait_for(lambda: not space.sh("curl", "-s", f"127.0.0.1:{port}").returncode)
-        isort = 'isort -q --profile black "$f"'
-        peer = (
-            FILE
-            + f'curl -sf --data-binary @"$f" 127.0.0.1:{port} -o out && [ -s out ] && mv out "$f"; {isort}'
-        )
-        return language(
+        ask = f'curl -sf --data-binary @"$f" 127.0.0.1:{port} -o out && [ -s out ] && mv out "$f"'
+        formatter = "isort -q app.py && black -q app.py && isort -c app.py"
+        yield Language(
             space,
-            options,
             "black and isort",
             "app.py",
-            corpus.python_files(),
+            (50, 300, 3000),
+            lambda lines: nearest(space, corpus.python_files(), lines, "app.py", formatter, options.rank),
             lambda rng, text, number: corpus.edit_python(rng, text, number, SIMPLE),
-            "isort -q --profile black app.py && black -q app.py && isort -c --profile black app.py",
-            f"if [[ {{file_path}} == *.py ]]; then {PYTHON_RULE}; fi",
-            {"blackd, then isort": peer},
+            {"blackd, then isort": f'{FILE}{ask}; isort -q "$f"'},
             lambda: [blackd.pid],
-            FILE + f'black -q "$f" && {isort}',
+            FILE + 'black -q "$f" && isort -q "$f"',
         )
 
 
+@contextmanager
+def node_daemons(space):
+    space.env |= {"XDG_RUNTIME_DIR": str(space.base), "ESLINT_D_PPID": str(os.getpid())}
+
+    def pids():
+        mark = f"XDG_RUNTIME_DIR={space.base}".encode()
+        for folder in Path("/proc").glob("[0-9]*"):
+            try:
+                if (
+                    mark in (folder / "environ").read_bytes()
+                    and b"node.cjs" not in (folder / "cmdline").read_bytes()
+                ):
+                    yield folder.name
+            except OSError:
+                continue
+
+    try:
+        yield pids
+    finally:
+        space.sh("sh", "-c", "prettierd stop; eslint_d stop")
+
+
+@contextmanager
 def node(options):
-    with project("prettier", "eslint") as space, ExitStack() as stack:
-        space.env |= {"XDG_RUNTIME_DIR": str(space.base), "ESLINT_D_PPID": str(os.getpid())}
-        stack.callback(space.sh, "sh", "-c", "prettierd stop; eslint_d stop")
-
-        def daemons():
-            mark = f"XDG_RUNTIME_DIR={space.base}".encode()
-            for folder in Path("/proc").glob("[0-9]*"):
-                try:
-                    if (
-                        mark in (folder / "environ").read_bytes()
-                        and b"node.cjs" not in (folder / "cmdline").read_bytes()
-                    ):
-                        yield folder.name
-                except OSError:
-                    continue
-
-        files = [
+    with project("prettier", "eslint") as space, node_daemons(space) as pids:
+        packages = ("eslint/lib", "ajv/lib", "@eslint", "esquery")
+        found = (
             path
-            for name in ("eslint/lib", "ajv/lib", "@eslint", "esquery")
+            for name in packages
             for path in (NODE_MODULES / name).rglob("*.js")
-        ]
-        return language(
+            if ".min." not in path.name
+        )
+        files = [path for path in found if b"  const " in path.read_bytes().replace(b"\t", b"  ")]
+        formatter = "prettier --write app.cjs && eslint --fix app.cjs; prettier --write app.cjs"
+        yield Language(
             space,
-            options,
-            "prettier and eslint",
+            "prettier and ESLint",
             "app.cjs",
-            [
-                path
-                for path in files
-                if b"  const " in path.read_bytes().replace(b"\t", b"  ") and ".min." not in path.name
-            ],
+            (50, 300, 4000),
+            lambda lines: nearest(space, files, lines, "app.cjs", formatter, options.rank),
             lambda rng, text, number: corpus.edit_script(rng, text, number, SIMPLE),
-            "prettier --write app.cjs && eslint --fix app.cjs; prettier --write app.cjs",
-            f"if [[ {{file_path}} == *.cjs ]]; then {PRETTIER_RULE} && {ESLINT_RULE}; fi",
             {
                 "prettierd, then eslint_d": FILE
-                + 'prettierd "$f" < "$f" > out && mv out "$f" && eslint_d --fix "$f"',
-                "jq and npx": FILE + 'npx prettier --write "$f" && npx eslint --fix "$f"',
+                + 'prettierd "$f" < "$f" > out && mv out "$f" && eslint_d --fix "$f"'
             },
-            daemons,
+            pids,
             FILE + 'prettier --write "$f" && eslint --fix "$f"',
         )
 
 
-def small(options):
-    with project("go") as space:
-        space.put(
-            "treefmt.toml", '[formatter.go]\ncommand = "gofmt"\noptions = ["-w"]\nincludes = ["*.go"]\n'
-        )
-        goroot = Path(space.sh("go", "env", "GOROOT").stdout.strip())
-        files = [path for name in ("net/http", "go") for path in (goroot / "src" / name).glob("*/*.go")]
-        files += (goroot / "src/net/http").glob("*.go")
-        one_liner = JQ + "grep '\\.go$' | xargs -r -d '\\n' gofmt -w"
-        # treefmt is handed the file's name, so its time holds no reading of the payload.
-        for size in SIZES:
-            clean = nearest(space, files, size, "app.go", "gofmt -w app.go", options.rank)[1]
-            peers = {"jq one-liner": one_liner, "treefmt": "treefmt app.go"}
-            edit = lambda rng, text, number: f"{text}\nvar  value{number}=[]int{{1,2}}\n"  # noqa: E731
+def label(work, text):
+    return f"{work}, {text.count(chr(10)):,} lines"
+
+
+def clean(language, options):
+    with language(options) as it:
+        for _, text in map(it.sample, it.sizes):
+            race(it.space, label(it.work, text), it.name, text, it.edit, it.peers, options.runs)
+        time.sleep(1.5)
+        ours, theirs = megabytes([it.space.server()["pid"]]), megabytes(it.daemons())
+        return [f"Memory (PSS) of our server and workers: {ours} MiB. Of the peer's daemons: {theirs} MiB."]
+
+
+def unformatted(options):
+    """A peer rewrites the whole file, and we only the edited lines, so the bytes are not compared."""
+    for language in (python, node):
+        with language(options) as it:
+            for text, _ in map(it.sample, it.sizes[1:]):
+                race(
+                    it.space, label(it.work, text), it.name, text, it.edit, it.peers, options.runs // 2, False
+                )
+
+
+def types(options):
+    """On RxJS's sources, with typescript-eslint's recommended rules that need types."""
+    with project("eslint") as space, node_daemons(space):
+        shutil.copytree(NODE_MODULES / "rxjs/src/internal", space.root / "src")
+        settings = {"strict": True, "target": "es2022", "module": "preserve", "types": [], "outDir": "dist"}
+        space.put("tsconfig.json", {"compilerOptions": settings, "include": ["src"]})
+        space.put("eslint.config.mjs", TYPED_CONFIG)
+        name, numbers = "src/operators/map.ts", itertools.count()
+        base = space.read(name)
+
+        def note():
+            space.put(f"src/notes{next(numbers)}.md", "A note.\n")
+
+        def build():
+            shutil.rmtree(space.root / "dist", ignore_errors=True)
+            shutil.copytree(space.root / "src/util", space.root / "dist")
+
+        def run(work, between=lambda: None):
+            edit = lambda _, text, number: f"{text}export const value{number} = {number};\n"  # noqa: E731
+            peers = {"eslint_d": FILE + 'eslint_d --fix "$f"'}
+            race(space, work, name, base, edit, peers, options.runs // 2, False, between)
+
+        run("An edit")
+        run("An edit after a new `.md`", note)
+        run("An edit after a build", build)
+        run("A new `.ts` file", lambda: f"src/operators/new{next(numbers)}.ts")
+        space.put("eslint-suppressions.json", {})
+        space.settings({"run": ESLINT_RULE, "when": "edit"})
+        run("An edit with its fixes, and `eslint-suppressions.json`")
+
+
+def slow(options):
+    names = ["mdformat", "sqlfluff", "yapf", "stylelint"]
+    return every_preset.time_presets(names, options.runs // 3)
+
+
+def presets(options):
+    return every_preset.time_presets(options.only or list(every_preset.TOOLS), options.runs // 3)
+
+
+def native(options):
+    with project("go", "ruff") as space:
+        library = Path(space.sh("go", "env", "GOROOT").stdout.strip()) / "src"
+        files = [
+            path for name in ("net/http/*/*.go", "go/*/*.go", "net/http/*.go") for path in library.glob(name)
+        ]
+        for size in (50, 300, 3000):
+            text = nearest(space, files, size, "app.go", "gofmt -w app.go", options.rank)[1]
+            edit = lambda _, text, number: f"{text}\nvar  value{number}=[]int{{1,2}}\n"  # noqa: E731
             race(
-                space, f"gofmt, {clean.count(chr(10))} lines", "app.go", clean, edit, peers, 3 * options.runs
+                space,
+                label("gofmt", text),
+                "app.go",
+                text,
+                edit,
+                {JQ: FILE + 'gofmt -w "$f"'},
+                2 * options.runs,
             )
-        peers = {"jq one-liner": one_liner, "treefmt": "treefmt notes.txt"}
+        both = 'ruff check -q --fix "$f"; ruff format -q "$f"'
+        for size in (50, 300, 3000):
+            text = nearest(space, corpus.python_files(), size, "app.py", f"f=app.py; {both}", options.rank)[1]
+            edit = partial(corpus.edit_python, kinds=SIMPLE)
+            race(space, label("ruff", text), "app.py", text, edit, {JQ: FILE + both}, 2 * options.runs, False)
+
+
+def idle(options):
+    """Both events of a call that no rule is about."""
+    with project("go") as space:
+        peer = FILE + 'case $f in *.go) gofmt -w "$f"; esac'
+        edit = lambda _, text, number: f"{text}{number}\n"  # noqa: E731
         race(
             space,
-            "no rule matches",
+            "An edit that no rule matches",
             "notes.txt",
             "a\n",
-            lambda _, text, n: f"{text}{n}\n",
-            peers,
-            3 * options.runs,
+            edit,
+            {JQ: peer},
+            2 * options.runs,
             False,
         )
-        path = str(space.root / "app.go")
         calls = {
-            "Read, no rule": ("PostToolUse", "Read", {"file_path": str(space.root / "notes.txt")}),
-            "before an Edit": (
-                "PreToolUse",
-                "Edit",
-                {"file_path": path, "old_string": "a", "new_string": "b"},
-            ),
-            "before Bash that writes nothing": ("PreToolUse", "Bash", {"command": "go test ./... | tail -5"}),
-            "after Bash that writes nothing": ("PostToolUse", "Bash", {"command": "go test ./... | tail -5"}),
+            "A Read": ("Read", {"file_path": str(space.root / "notes.txt")}),
+            "A shell call that writes nothing": ("Bash", {"command": "go test ./... | tail -5"}),
         }
-        for work, (event, tool, tool_input) in calls.items():
-            commands = {
-                "ours": OURS,
-                "jq one-liner": JQ + "grep '\\.none$' | xargs -r gofmt -w",
-                "treefmt": peers["treefmt"],
-            }
-            times = {who: [] for who in commands}
-            for _ in range(3 * options.runs):
-                for who, command in commands.items():
-                    time.sleep(0.05)
-                    times[who].append(timed(space, command, space.payload(event, tool, **tool_input)))
-            for who in peers:
-                row(work, times["ours"], who, times[who])
-    return []
+        for work, (tool, tool_input) in calls.items():
+            ours, theirs = [], []
+            for _ in range(2 * options.runs):
+                time.sleep(0.05)
+                before = space.payload("PreToolUse", tool, **tool_input)
+                after = before | {"hook_event_name": "PostToolUse"}
+                ours.append(timed(space, OURS, before) + timed(space, OURS, after))
+                theirs.append(timed(space, peer, after))
+            row(work, ours, JQ, theirs)
+
+
+def worktrees(options):
+    """Each package has its own configs and its own Python scripts, and so its own workers."""
+    with project("python", "prettier", "eslint") as space:
+        for number in range(12):
+            space.put(f"p{number}/eslint.config.mjs", ESLINT_CONFIG)
+            space.put(f"p{number}/.prettierrc", {})
+            for name in ("black", "isort"):
+                space.put(f"p{number}/.venv/bin/{name}", (BIN / name).read_bytes(), True)
+        times, numbers = {}, itertools.count()
+        for count in (4, 12):
+            for turn, number, name in itertools.product(range(4), range(count), ("a.py", "a.js")):
+                took = one_edit(space, OURS, f"p{number}/{name}", "a = 1\n", f"a = 1\nb={next(numbers)}\n")
+                times.setdefault((name, count), []).extend([took] * (turn > 1))
+        for work, name in (("black and isort", "a.py"), ("prettier and ESLint", "a.js")):
+            row(f"{work}, twelve packages", times[name, 12], "four packages", times[name, 4])
+        time.sleep(1.5)
+        status = space.server()
+        return [f"Memory (PSS) with {len(status['workers'])} workers: {megabytes([status['pid']])} MiB."]
+
+
+def turn(options):
+    """The agent has written 500 files, each with a fix that waits for the end."""
+    cases = {
+        "eslint": ("js", "export const a{} = !!!globalThis.b;\n", "eslint --fix many"),
+        "ruff": (
+            "py",
+            "import os\n\na = {}\n",
+            "ruff check -q --no-cache --fix many; ruff format -q --no-cache many",
+        ),
+    }
+    for preset, (suffix, text, command) in cases.items():
+        with project(preset) as space:
+            files = {f"many/f{number}.{suffix}": text.format(number) for number in range(500)}
+            for name, written in files.items():
+                space.write(name, written)
+            ours = timed(space, OURS, space.payload("Stop"))
+            made = [space.read(name) for name in files]
+            for name, written in files.items():
+                space.put(name, written)
+            theirs = timed(space, command, {})
+            assert made == [space.read(name) for name in files] != [*files.values()], "the results differ"
+            row(f"{preset}, 500 files", [ours], "one call on all of them", [theirs])
+
+
+def first(options):
+    """With no server running: without a warning, and two seconds after the agent has started."""
+    for language in (python, node):
+        with language(options) as it:
+            rng, times, base = random.Random(0), {"cold": [], "unwarned": [], "warned": []}, it.sample(300)[1]
+            for number, who in itertools.product(range(max(3, options.runs // 4)), times):
+                it.space.cli("server", "stop")
+                if who == "warned":
+                    it.space.send(it.space.payload("SessionStart"))
+                    time.sleep(2)
+                command = it.cold if who == "cold" else OURS
+                times[who].append(one_edit(it.space, command, it.name, base, it.edit(rng, base, number)))
+            row(f"{it.work}, no server yet", times["unwarned"], JQ, times["cold"])
+            row(f"{it.work}, 2 s after the session starts", times["warned"], JQ, times["cold"])
+
+
+def growth(options):
+    for language in (python, node):
+        with language(options) as it:
+            rng, marks, base = random.Random(1), [], it.sample(50)[1]
+            for number in range(1, 2001):
+                it.space.put(it.name, base)
+                it.space.write(it.name, it.edit(rng, base, number))
+                if number % 500 == 0:
+                    time.sleep(0.3)
+                    marks.append(f"{megabytes([it.space.server()['pid']])} MiB after {number:,}")
+            yield f"{it.work}: {', '.join(marks)} edits."
+
+
+ROWS = {
+    "prettier": ("prettier and ESLint", partial(clean, node)),
+    "black": ("black and isort", partial(clean, python)),
+    "types": ("Type-aware ESLint", types),
+    "unformatted": ("A file that was never formatted", unformatted),
+    "slow": ("Other tools with a slow start", slow),
+    "native": ("Native tools", native),
+    "idle": ("Calls with nothing to do", idle),
+    "worktrees": ("Many packages in turn", worktrees),
+    "turn": ("The end of a turn", turn),
+    "first": ("The first edit", first),
+}
+LONG = {"presets": ("Every installed preset", presets), "growth": ("", growth)}
 
 
 def main():
-    parts = {"python": python, "node": node, "small": small}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--edits", type=int, default=2000, help="for the growth of memory; 0 leaves it out")
+    parser.add_argument(
+        "rows", nargs="*", default=list(ROWS), help=f"{', '.join(ROWS)}; only if named: {', '.join(LONG)}"
+    )
+    parser.add_argument(
+        "--runs", type=int, default=15, help="of each edit; slow rows take fewer, and quick ones more"
+    )
+    parser.add_argument(
+        "--only", nargs="+", choices=every_preset.TOOLS, metavar="PRESET", help="for the row `presets`"
+    )
     parser.add_argument(
         "--rank", type=int, default=0, help="1 takes the second nearest file of each size, and so on"
     )
     options = parser.parse_args()
-    print(
-        "| Work | Ours, median / p95 ms | Peer | Peer, median / p95 ms | We are faster by |\n|---|---|---|---|---|"
-    )
-    print("", *(note for name in options.parts for note in parts[name](options)), sep="\n")
+    if set(options.rows) - {*ROWS, *LONG} or options.runs < 3:
+        parser.error(f"the rows are {', '.join([*ROWS, *LONG])}, and --runs is at least 3")
+    for title, run in map((ROWS | LONG).get, options.rows):
+        if title:
+            table(title)
+        for note in run(options) or ():
+            print(f"\n{note}")
 
 
 if __name__ == "__main__":
