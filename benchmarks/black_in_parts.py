@@ -11,6 +11,8 @@ from contextlib import closing
 
 from benchmarks.exactness.projects import cold
 from blade_hooks.server.pool import Pool
+from blade_hooks.system import paths
+from blade_hooks.system.files import stamp
 from blade_hooks.tools import presets
 from blade_hooks.tools.launch import Job
 from tests import corpus
@@ -22,8 +24,11 @@ BLACK_CONFIGS = ["", "line-length = 100", "target-version = ['py311']", "skip-ma
 def black_in_parts(space, edits, seed=0, black="black", largest=30_000):
     """Each edit builds on the last result, or in every third file on the last unformatted text."""
     rng, pool, program = random.Random(seed), Pool(), shutil.which(black, path=space.env["PATH"])
-    sources = [path for path in corpus.python_files() if 8000 < path.stat().st_size < largest]
+    sources = [path for path in corpus.python_files() if 1200 < path.stat().st_size < largest]
     given, made = {config: [] for config in BLACK_CONFIGS}, {config: [] for config in BLACK_CONFIGS}
+
+    def memories():
+        return {stamp(one) for one in paths.runtime_dir().glob("session-parts/parts-" + "?" * 24)}
 
     def warm(folder, name, text):
         path = space.root / folder / name
@@ -37,8 +42,11 @@ def black_in_parts(space, edits, seed=0, black="black", largest=30_000):
             text.encode(),
             time.monotonic() + 120,
         )
-        result = pool.run_warm(job)
+        learnt, result = memories(), pool.run_warm(job)
         assert result and (result.status, result.stderr) == (0, b""), result
+        patience = time.monotonic() + 2  # the worker learns when it is idle, from all but unusual files
+        while memories() == learnt and time.monotonic() < patience:
+            time.sleep(0.01)
         return result.stdout.decode()
 
     with closing(pool):

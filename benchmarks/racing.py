@@ -2,12 +2,15 @@
 
 import json
 import math
+import os
 import random
+import shutil
 import statistics
 import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 from blade_hooks.hosts import HOSTS
@@ -19,10 +22,28 @@ FILE = "f=$(jq -r .tool_input.file_path); "
 ESLINT_CONFIG = "import js from '@eslint/js';\nexport default [js.configs.recommended, { rules: { 'no-undef': 'off' } }];\n"
 
 
+@cache
+def quickest_node():
+    """The peers start Node for every call and we do not, so a build that is slow to start would flatter us."""
+
+    def start(program):
+        began = time.perf_counter()
+        subprocess.run([program, "-e", ""], check=True)
+        return (time.perf_counter() - began) * 1000
+
+    found = {shutil.which("node", path=folder) for folder in os.get_exec_path()} - {None}
+    versions = {one: subprocess.check_output([one, "--version"], text=True).strip() for one in found}
+    usable = (one for one in found if int(versions[one][1:].partition(".")[0]) >= 20)
+    return min((min(start(one) for _ in range(5)), one, versions[one]) for one in usable)
+
+
 @contextmanager
 def project(*presets):
     """The peers and we read the same configs."""
     with tempfile.TemporaryDirectory() as base, closing(Space(base, server=True)) as space:
+        (folder := space.base / "node").mkdir()
+        (folder / "node").symlink_to(quickest_node()[1])
+        space.env["PATH"] = f"{folder}:{space.env['PATH']}"
         if presets:
             space.with_node_tools(rules=None)
             space.put("eslint.config.mjs", ESLINT_CONFIG)

@@ -6,6 +6,7 @@ Run it with scripts/benchmark speed. It prints the tables of docs/speed.md: medi
 import argparse
 import itertools
 import os
+import platform
 import random
 import shutil
 import socket
@@ -26,6 +27,7 @@ from benchmarks.racing import (
     nearest,
     one_edit,
     project,
+    quickest_node,
     race,
     row,
     table,
@@ -354,6 +356,8 @@ def main():
     options = parser.parse_args()
     if set(options.rows) - {*ROWS, *LONG} or options.runs < 3:
         parser.error(f"the rows are {', '.join([*ROWS, *LONG])}, and --runs is at least 3")
+    took, _, version = quickest_node()
+    print(f"Python {platform.python_version()}, and Node {version}, which starts in {took:.0f} ms.")
     for title, run in map((ROWS | LONG).get, options.rows):
         if title:
             table(title)

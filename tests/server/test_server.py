@@ -37,6 +37,8 @@ PYTHON = [
     "\ufeffx=1",
     "print 'a'\n",
     "import b,a\n" * 50,
+    "import b,a\n# isort: skip_file\n" + "a = 1\n" * 5000,
+    MESSY,
 ]
 SCRIPTS = ["var a=1", "let a = 1;\n", "let = = 1\n", "f('é漢')\r\n", "\ufeffvar a", "undefined_name\n" * 50]
 
@@ -59,7 +61,8 @@ def test_warm_equals_cold_in_bytes_status_and_messages(space, monkeypatch, name,
     with closing(Pool()) as pool:
         for text in texts:
             job = Job(tool, argv, space.root, space.env, path, text.encode(), time.monotonic() + 120)
-            assert pool.run_warm(job) == run_cold(job), text
+            warm, cold = pool.run_warm(job), run_cold(job)
+            assert warm == cold or (warm is None and b"Traceback" in cold.stderr), text
 
 
 def test_black_in_parts_equals_cold_black(space, monkeypatch):

@@ -12,7 +12,7 @@ from blade_hooks.server.pool import Pool
 from blade_hooks.system import copies
 from blade_hooks.tools import presets
 from blade_hooks.tools.launch import Job, run_cold
-from tests.space import ESLINT_RULE, PRETTIER_RULE
+from tests.space import BIN, ESLINT_RULE, PRETTIER_RULE
 
 TOOL = presets.load().tools["gofmt"]._replace(name="tool", commands=(presets.Command("tool {file_path}"),))
 SCRIPT = "import sys\nfrom tool import main\nif __name__ == '__main__':\n    sys.exit(main())\n"
@@ -267,3 +267,28 @@ def test_new_files_and_folders_cost_no_new_worker(served):
         served.pre("Write", file_path=str(served.root / name), content="")
         reply = served.write(name, "1+2\n", env={"BLADE_HOOKS_DEBUG": "server"})
         assert "prettier ran" in reply.stderr and "new worker" not in reply.stderr, name
+
+
+@pytest.mark.parametrize("name", ["black", "isort"])
+def test_a_tool_that_is_not_forked_keeps_nothing_of_one_project_for_the_next(bench, name):
+    configs = [
+        "",
+        "[tool.black]\nline-length = 20\n[tool.isort]\nprofile = 'google'\nknown_first_party = ['os']",
+        "[tool.black]\nskip-string-normalization = true\n[tool.isort]\nprofile = 'black'\nnot_skip = 'a'",
+        "[tool.black]\nforce-exclude = 'a.py'\n[tool.isort]\nknown_odd = ['sys']\nextra_standard_library = ['mine']",
+    ]
+    tool, text = (
+        presets.load().tools[name],
+        "import sys, mine, os\nfrom a import c, b\nx = ['a', 'bb', 'ccc', 1]\n",
+    )
+    seen = set()
+    for number, config in enumerate([*configs, *configs[::-1]]):
+        bench.space.put(f"{(folder := f'p{number % 2}')}/pyproject.toml", config)
+        if number == 4:
+            bench.space.put("p1/mine.py", "")
+        args = (
+            word.replace("{file_path}", str(bench.space.root / folder / "a.py"))
+            for word in tool.commands[0].stdin
+        )
+        seen.add(bench.same(BIN / name, *args, text=text, cwd=folder, name=f"{folder}/a.py", tool=tool))
+    assert len(seen) >= 4 and bench.said == f"{name} ran warm"

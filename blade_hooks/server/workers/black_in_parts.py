@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import hashlib
 import marshal
 import os
@@ -20,7 +21,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-SHORTEST = 4000  # bytes; below that, the whole file is as quick
+SHORTEST = 1000  # bytes; below that, the whole file is as quick
 CHECKED_VERSIONS = ("24.", "25.", "26.")  # those that the differential test has been run on
 _UNUSUAL = re.compile(rb"\r|\f|\A\xef\xbb\xbf|#.*(?:fmt|yapf):|\A(?:.*\n)?.*coding[:=]\s*(?!utf-?8)\w")
 _OTHER_MODES = "preview unstable fast pyi ipynb line_ranges skip_source_first_line force_exclude"
@@ -38,6 +39,7 @@ class Unit(NamedTuple):
     number: int  # of its first statement, which formatting does not change
 
 
+@functools.lru_cache(maxsize=16)
 def _units(source: bytes) -> list[Unit]:
     lines = source.splitlines(keepends=True)
     marks: list[list[Any]] = []  # first line, end, and the rest of the Unit
@@ -122,15 +124,23 @@ def _windows(units: list[Unit], unknown: list[int]) -> Iterator[range]:
         yield window
 
 
+@functools.lru_cache(maxsize=16)
+def _recalled(memory: str) -> tuple[dict[bytes, Versions], dict[bytes, tuple[Versions, bytes, Versions]]]:
+    """What is known of one file under one config. It is saved, as there may be several workers, or a new one.
+
+    By unit: the versions that it allows. By setting: the file's versions, what black made (b"" for no
+    change), and the versions that this allows.
+    """
+    with contextlib.suppress(OSError, EOFError, ValueError), open(memory, "rb") as file:
+        return marshal.loads(file.read())  # type: ignore[no-any-return]
+    return {}, {}
+
+
 class Parts:
     def __init__(self, memory: str, args: list[str], source: bytes, chosen: bool) -> None:
         self.memory, self.args, self.source = memory, args, source
         self.chosen = chosen  # the target versions are given, so black does not work them out
-        self.allowed: dict[bytes, Versions] = {}  # by unit
-        # By setting: the file's versions, what black made (b"" for no change), and the versions that allows.
-        self.known: dict[bytes, tuple[Versions, bytes, Versions]] = {}
-        with contextlib.suppress(OSError, EOFError, ValueError), open(memory, "rb") as file:
-            self.allowed, self.known = marshal.loads(file.read())
+        self.allowed, self.known = _recalled(memory)
         self.black = sys.modules["black"]
         self.every = frozenset(version.name for version in self.black.TargetVersion)
 
@@ -185,11 +195,16 @@ class Parts:
         # black formats twice, and works the versions out again from what it made the first time.
         return (0, b"".join(pieces), b"") if afterwards == versions else None
 
-    def learn(self, out: bytes) -> None:
+    def learn(self, out: bytes, is_wanted: Callable[[], bool]) -> None:
         """What black made of the source, and that it leaves its own output alone, as it has checked."""
         given, made = _units(self.source), _units(out)
         if len(self.known) + len(self.allowed) > 12 * len(made) + 2000:  # start afresh from this text
-            self.known, self.allowed = {}, {}
+            self.known.clear()
+            self.allowed.clear()
+        for unit in (*made, *given):  # this is the slow part, and what it has done is kept
+            if is_wanted():
+                raise InterruptedError
+            self.versions([unit])
         versions = self.versions(made)
         for setting, unit in zip(_settings(made), made):
             self.known[setting] = (versions, b"", self.versions([unit]))

@@ -68,9 +68,25 @@ disk.whenLoaded(new RegExp(`${ESTREE}(?!index|clear-caches|.*/candidate)`), ({ e
 
 function noteParse({ filePath, extraFileExtensions = [], projectService, projects, EXPERIMENTAL_projectService }) {
   types.foreign ||= Boolean(EXPERIMENTAL_projectService || (projectService && !projectService.service));
-  if (projectService) types.services.add(projectService.service);
+  if (projectService?.service && !types.services.has(projectService.service)) adopt(projectService.service);
   if (projectService || projects?.size || projects?.length) types.given.add(filePath);
   for (const one of extraFileExtensions) types.extensions.add(one);
+}
+
+// Parsing is most of the work of making a program again, so a new service is offered the last one's trees.
+let trees = new Map();
+function adopt(service) {
+  const earlier = trees;
+  trees = new Map();
+  types.services.add(service);
+  around(service, "setDocument", (real, [key, name, tree]) => (trees.set(`${key} ${name}`, tree), real()));
+  around(service, "getDocument", (real, [key, name]) => {
+    const [tree, info] = [earlier.get(`${key} ${name}`), service.getScriptInfoForPath(name)];
+    const snapshot = tree && tree.fileName === info?.fileName && earlier.delete(`${key} ${name}`) && info.getSnapshot();
+    if (!snapshot || snapshot.getText(0, snapshot.getLength()) !== tree.text) return real();
+    trees.set(`${key} ${name}`, tree);
+    return Object.assign(tree, { version: info.getLatestVersion() });
+  });
 }
 
 function filesOf(config) {

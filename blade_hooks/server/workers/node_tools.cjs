@@ -78,9 +78,23 @@ async function eslintOnCopy(folder, cli, args, copy, subject) {
   return wasRead && (process.exitCode < 2 || Buffer.concat(printed.stderr).includes("suppressions left"));
 }
 
+// prettier is asked about a file's earlier text too, which it has often just seen. While nothing that it read has
+// changed, its answer cannot have.
+const answers = new Map();
+const MOST_ANSWERS = 8;
+
 async function answer(folder, request) {
   const { stale, note } = sources.update(request.path);
   if (stale) return { stale };
+  const key = path.basename(folder) === "prettier" && JSON.stringify([request.args, request.text]);
+  const reply = answers.get(key) ?? (await call(folder, request));
+  answers.delete(key);
+  if (key && reply.status === 0) answers.set(key, reply);
+  if (answers.size > MOST_ANSWERS) answers.delete(answers.keys().next().value);
+  return { ...reply, note };
+}
+
+async function call(folder, request) {
   [printed, input, encoding] = [{ stdout: [], stderr: [] }, Buffer.from(request.text, "latin1"), undefined];
   process.exitCode = 0;
   const ordinary = await tools[path.basename(folder)](folder, request).catch(() => null);
@@ -89,7 +103,7 @@ async function answer(folder, request) {
   // Anything else is left to a cold run, for its exact message. What failed to load may be cached so.
   if (!ordinary) return { spent: ordinary === null || Boolean(process.exitCode) };
   const [stdout, stderr] = [printed.stdout, printed.stderr].map((chunks) => Buffer.concat(chunks).toString("latin1"));
-  return { status: Number(process.exitCode), stdout, stderr, note };
+  return { status: Number(process.exitCode), stdout, stderr };
 }
 
 module.exports = { answer };

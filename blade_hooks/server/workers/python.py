@@ -1,19 +1,21 @@
-"""A warm worker for one Python tool. It imports the tool once, and forks for every file into its script.
+"""A warm worker for one Python tool. It imports the tool once, and runs its script for every file.
 
-So nothing that a tool reads or caches while it runs can outlive that file. This file has the transport and
-the fork; python_tool.py has the rest. Requests and replies are lines of JSON on stdin, which is a socket,
-and worker.py is the other end.
+This file has the transport and the fork; python_tool.py has the rest. Requests and replies are lines of JSON
+on stdin, which is a socket, and worker.py is the other end.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import json
 import os
 import resource
+import select
 import socket
 import sys
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -21,29 +23,34 @@ import black_in_parts  # type: ignore[import-not-found]
 import python_tool  # type: ignore[import-not-found]
 
 Message = dict[str, Any]
+_SETTLING = 0.02  # seconds in which the rest of an event may want the processor, or this worker
 
 
 def spelled(status: int, out: bytes, err: bytes) -> Message:
+    if os.fsencode(python_tool.__file__) in err:  # a warning names its caller, which cold would not be us
+        return {}
     return {"status": status, "stdout": out.decode("latin-1"), "stderr": err.decode("latin-1")}
 
 
-def answer(request: Message, tool: Any, reply: Callable[[Message], None]) -> None:
-    """In the child. An exception, which a cold run would show as a traceback, leaves the job to one."""
-    os.chdir(request["cwd"])
-    gc.set_threshold(500_000)  # most runs end before it is worth collecting anything
-    gc.enable()
+def in_this_process(request: Message, tool: Any, unlearnt: deque[Any]) -> Message:
+    """An exception, which a cold run would show as a traceback, leaves the job to one."""
     args, text = request["args"], request["text"].encode("latin-1")
-    late = python_tool.LateWork()
-    parts = black_in_parts.plan(MEMORY, request["path"], args, text) if tool.name == "black" else None
-    short_cut = parts and parts.format(tool.run)
-    status, out, err = short_cut or tool.finish(tool.run(args, text)[0])
-    reply({**spelled(status, out, err), "in_parts": bool(short_cut), "late": late.found()})
+    try:
+        os.chdir(request["cwd"])
+        parts = black_in_parts.plan(MEMORY, request["path"], args, text) if tool.name == "black" else None
+        short_cut = parts and parts.format(tool.run)
+        status, out, err = short_cut or tool.run(args, text)
+    except Exception:
+        return {"spent": True}
+    finally:
+        os.chdir("/")
     if parts and status == 0 and not err:
-        os.nice(10)
-        parts.learn(out)
+        unlearnt.append(functools.partial(parts.learn, out))
+    return {**spelled(status, out, err), "in_parts": bool(short_cut)}
 
 
 def in_a_fork(request: Message, tool: Any, channel: socket.socket) -> Message:
+    """Nothing that the tool reads or caches while it runs can outlive this file."""
     python_tool.new_streams()
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
@@ -56,7 +63,10 @@ def in_a_fork(request: Message, tool: Any, channel: socket.socket) -> Message:
                     pipe.write(json.dumps(message) + "\n")
 
         try:
-            answer(request, tool, reply)
+            os.chdir(request["cwd"])
+            late = python_tool.LateWork()
+            status = tool.run(request["args"], request["text"].encode("latin-1"))[0]
+            reply({**spelled(*tool.finish(status)), "late": late.found()})
         except BaseException:
             reply({})
         finally:
@@ -77,8 +87,12 @@ def in_a_fork(request: Message, tool: Any, channel: socket.socket) -> Message:
 
 def serve(script: str) -> None:
     channel = socket.socket(fileno=os.dup(0))
-    gc.disable()  # this process only loads
-    tool = None
+    gc.set_threshold(500_000)  # most runs end before it is worth collecting anything
+    tool, unlearnt = None, deque(maxlen=4)  # type: ignore[var-annotated]
+
+    def is_wanted(within: float = 0) -> bool:
+        return bool(select.select([channel], [], [], within)[0])
+
     while line := read_line(channel):
         channel.sendall(b"\n")
         request, tool = json.loads(line), tool or python_tool.Tool(script)
@@ -86,16 +100,33 @@ def serve(script: str) -> None:
             reply = {"unfit": f"as it is imported, {tool.doubt}"}
         elif changed := tool.changed():
             reply = {"stale": changed}
+        elif tool.repeatable:
+            reply = in_this_process(request, tool, unlearnt)
         else:
-            os.chdir(request["cwd"])
-            tool.rehearse(request["args"])
-            os.chdir("/")
             reply = in_a_fork(request, tool, channel)
         late = reply.pop("late", ())
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 if sys.platform == "darwin" else 1)
-        channel.sendall(json.dumps({**reply, "kib": peak, "busy": any(late)}).encode() + b"\n")
+        busy = any(late) or bool(unlearnt)
+        channel.sendall(json.dumps({**reply, "kib": peak, "busy": busy}).encode() + b"\n")
         if any(late):
             tool.catch_up(*late)
+        if tool.repeatable:
+            tool.forget()
+            if not is_wanted(_SETTLING):
+                tidy(unlearnt, is_wanted)
+
+
+def tidy(unlearnt: deque[Any], is_wanted: Callable[[], bool]) -> None:
+    """Work that can wait, and gives way to the next request."""
+    while unlearnt and not is_wanted():
+        try:
+            unlearnt[0](is_wanted)
+        except InterruptedError:
+            return
+        except Exception:  # a text that cannot be taken apart
+            pass
+        unlearnt.popleft()
+    gc.collect(0)
 
 
 def read_line(channel: socket.socket) -> bytes:

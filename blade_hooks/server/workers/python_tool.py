@@ -16,13 +16,14 @@ import os
 import re
 import sys
 import types
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 Outcome = tuple[int, bytes, bytes]
-# These two are known to keep what they read only in lru_caches, so a first run can be done ahead too.
-_REHEARSED = ("black", "isort")
-_REHEARSAL = b"import os\n\n\ndef f(a, b = 'c'):\n    '''d'''\n    return [a, b]  # e\n"
+# These two keep what they read only in lru_caches, so they need no fork, which would double their time.
+_REPEATABLE = ("black", "isort")
+_PURE = ("re", "typing", "fnmatch", "black_in_parts")  # their caches hold nothing of the disk
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _STANDARD = os.path.dirname(os.__file__)
 _stat, _getcwd = os.stat, os.getcwd
@@ -64,6 +65,10 @@ def printed(descriptor: int) -> bytes:
         return file.read()
 
 
+def _reopened(stream: Any) -> Any:
+    return open(stream.fileno(), stream.mode, -1, stream.encoding, stream.errors, "\n", closefd=False)
+
+
 def _flush(streams: Any = ()) -> None:
     for stream in filter(None, (*streams, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)):
         with contextlib.suppress(OSError, ValueError, AttributeError):
@@ -75,7 +80,9 @@ class Tool:
         self.script, self.name = script, os.path.basename(script)
         self.stamps = {path: stamp(path) for path in sys.path}  # an install adds to its site-packages
         self.doubt = ""  # why its imports cannot be done ahead
-        self.importing = self.rehearsed = False
+        self.importing, self.repeatable = False, self.name in _REPEATABLE
+        self.caches: list[Any] = []
+        self.modules = 0  # how many were loaded when those were looked for
         with open(script, "rb") as file:
             tree = ast.parse(file.read(), script)
         self.code = compile(tree, script, "exec", dont_inherit=True)
@@ -150,18 +157,15 @@ class Tool:
                 self.stamps.setdefault(path, stamp(path))
         gc.freeze()
 
-    def rehearse(self, args: list[str]) -> None:
-        """Run it once, so that what it builds late is built too. Then forget what it read."""
-        if self.name in _REHEARSED and "-" in args and not self.rehearsed:
-            self.rehearsed = True
-            with contextlib.suppress(Exception):
-                self.run(args, _REHEARSAL)
+    def forget(self) -> None:
+        """Drop what the last run has read, such as its configs."""
+        if self.modules != len(sys.modules):
+            self.modules, cache = len(sys.modules), type(functools.lru_cache(len))
             gc.unfreeze()
-            cache = type(functools.lru_cache(len))
-            for found in gc.get_objects():
-                if type(found) is cache and found.__module__ not in ("re", "typing"):
-                    found.cache_clear()
-            gc.freeze()
+            found = (one for one in gc.get_objects() if type(one) is cache)
+            self.caches = [one for one in found if one.__module__ not in _PURE]
+        for one in self.caches:
+            one.cache_clear()
 
     def catch_up(self, modules: list[str], patterns: list[tuple[str, int]]) -> None:
         """Do ahead what a run has shown that the tool does late."""
@@ -175,10 +179,15 @@ class Tool:
     def run(self, args: list[str], text: bytes) -> Outcome:
         for descriptor, data in enumerate((text, b"", b"")):
             _fill(descriptor, data)
+        if self.repeatable:  # the last run may have closed a stream, or left some of its text unread
+            sys.stdin, sys.stdout, sys.stderr = map(
+                _reopened, (sys.__stdin__, sys.__stdout__, sys.__stderr__)
+            )
         main = sys.modules["__main__"] = types.ModuleType("__main__")
         main.__file__, sys.argv[:], status = self.script, [self.script, *args], 0
         try:
-            exec(self.code, vars(main))
+            with warnings.catch_warnings():  # or each would be shown only once
+                exec(self.code, vars(main))
         except SystemExit as end:
             status = end.code % 256 if isinstance(end.code, int) else int(end.code is not None)
             if end.code is not None and not isinstance(end.code, int):
@@ -192,7 +201,7 @@ class Tool:
             sys.modules["threading"]._shutdown()
         atexit._run_exitfuncs()
         files = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-        _flush(() if self.rehearsed else [one for one in gc.get_objects() if type(one) in files])
+        _flush([one for one in gc.get_objects() if type(one) in files])
         return status, printed(1), printed(2)
 
 
