@@ -284,6 +284,7 @@ def test_a_tool_that_is_not_forked_keeps_nothing_of_one_project_for_the_next(ben
     seen = set()
     for number, config in enumerate([*configs, *configs[::-1]]):
         bench.space.put(f"{(folder := f'p{number % 2}')}/pyproject.toml", config)
+        bench.space.put(f"{folder}/a.py", text)
         if number == 4:
             bench.space.put("p1/mine.py", "")
         args = (
