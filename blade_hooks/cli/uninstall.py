@@ -1,10 +1,12 @@
 """uninstall and server stop."""
 
+import os
+
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import BAD, DIM, GOOD
 from blade_hooks.errors import Problem
 from blade_hooks.server import control
-from blade_hooks.system import paths
+from blade_hooks.system import git, paths
 
 
 def stop_server() -> None:
@@ -12,20 +14,35 @@ def stop_server() -> None:
     terminal.item(GOOD if stopped else DIM, "server", "stopped" if stopped else "was not running")
 
 
-def uninstall(project_only: bool) -> int:
+def uninstall(project: bool) -> int:
+    """Remove the user's own entries, which are all that git does not track, or else the project's."""
     from blade_hooks.cli import workspace
     from blade_hooks.hosts import HOSTS
 
-    root, failed = workspace.root(), False
+    root, failed, left = workspace.root(), False, []
     for host in HOSTS.values():
-        for level in (root, None):
-            path = host.settings_file(level)
+        user_file = host.settings_file(None)
+        for path in [*host.project_files(root), *[user_file] * (not project)]:
+            if (
+                not project
+                and path != user_file
+                and host.written(path)
+                and git.texts(path.parent, "", [path], os.environ)
+            ):
+                left.append(paths.shown(path, root))
+                continue
             try:
-                if not (project_only and path == host.settings_file(None)) and host.unregister(level):
+                top = paths.home() if path == user_file else git.top(path.parent) or root
+                if host.remove_from(path, top):
                     terminal.item(GOOD, "removed", f"{host.title}: {paths.shown(path, root)}")
             except Problem as problem:
                 failed = True
                 terminal.item(BAD, "agent", f"{host.title}: {problem}")
     stop_server()
+    if left:
+        terminal.item(DIM, "kept", f"the team's files: {', '.join(left)}")
+        terminal.say(
+            "They do nothing once you remove the package. To change them: blade-hooks uninstall --project"
+        )
     terminal.say("Your settings, approvals and log stay, and so do the entries in other projects.")
     return int(failed)

@@ -81,34 +81,31 @@ class Blade(OptIn):
                 settings = jsonfile.load(path)
             except Problem:
                 return path
-            settings = self.removed(settings) if path in self.layers(None) else settings
+            settings = self.removed(settings, path) if path in self.layers(None) else settings
             if settings.get("hooks") is not None:
                 return path
         return super().settings_file(root)
 
-    def serves(self, root: Path) -> Path | None:
-        in_force = next(
-            (one for one in self.layers(root) if toolconfig.value(one, "hooks") is not None), None
-        )
-        return in_force if super().serves(root) == in_force else None
+    def files_read(self, folder: Path) -> list[Path]:
+        return [path for path in self.layers(folder) if toolconfig.value(path, "hooks") is not None][:1]
 
-    def added(self, settings: Json, path: Path) -> Json:
+    def added(self, settings: Json, path: Path, events: list[str]) -> Json:
         if any(isinstance(dig(settings, "hooks", phase), dict) for phase in Phase):
             raise Problem(
                 f"{path} maps tools to commands, a form that Blade crashes on. "
                 "Move those hooks to the blade-hooks settings: blade-hooks init --host blade"
             )
-        return super().added(settings, path)
+        return super().added(settings, path, events)
 
-    def removed(self, settings: Json) -> Json:
-        rest = super().removed(settings)
+    def removed(self, settings: Json, path: Path) -> Json:
+        rest = super().removed(settings, path)
         if rest != settings and isinstance(rest.get("hooks"), dict):
             # If PostToolUse is missing, Blade's default for it has a model review every edit.
             return rest | {"hooks": {Phase.POST.value: []} | rest["hooks"]}
         return rest
 
-    def unregister(self, root: Path | None) -> bool:
-        return True in [self.remove_from(path, root) for path in self.layers(root)[:2]]
+    def project_files(self, root: Path) -> list[Path]:
+        return self.layers(root)[:2]
 
 
 def _decode(data: str) -> str:

@@ -1,20 +1,24 @@
 """Claude Code."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from blade_hooks.hosts.command import POWERSHELL, joined, printing
 from blade_hooks.hosts.dialect import MOMENTS, NOTEBOOK, SUBAGENT_END, TOOLS, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
-from blade_hooks.model import BASH, EDIT, Action, Phase
+from blade_hooks.model import BASH, EDIT, Action, Event, Phase
+from blade_hooks.system import git, paths
+from blade_hooks.tools import toolconfig
+
+_LOCAL = ".claude/settings.local.json"
+_MISSING = "blade-hooks is not installed, so its plugin does nothing. Type /blade-hooks:setup"
 
 
-class Claude(Host):
-    name, title, programs = "claude", "Claude Code", ("claude",)
-    variables: tuple[str, ...] = ("ANTHROPIC_", "CLAUDE")
-    file, home_variable = ".claude/settings.json", "CLAUDE_CONFIG_DIR"
-    ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP}
-    extras: Mapping[str, Phase] = MOMENTS | own("PreCompact", "Notification")
+class ClaudeFamily(Host):
+    """The tools and results that ZCode has too."""
+
     tools = TOOLS | {"MultiEdit": EDIT, "NotebookEdit": NOTEBOOK, "Monitor": BASH, "PowerShell": BASH}
     origin_variable = "CLAUDE_PROJECT_DIR"
 
@@ -23,5 +27,61 @@ class Claude(Host):
             return action._replace(before="")
         return action._replace(before=hint(payload, "tool_response", "originalFile") or None)
 
+
+class Claude(ClaudeFamily):
+    name, title, programs = "claude", "Claude Code", ("claude",)
+    variables: tuple[str, ...] = ("ANTHROPIC_", "CLAUDE")
+    file, home_variable = ".claude/settings.json", "CLAUDE_CONFIG_DIR"
+    shells: tuple[str, ...] = (POWERSHELL,)
+    ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP}
+    extras: Mapping[str, Phase] = MOMENTS | own("PreCompact", "Notification")
+
+    def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
+        """Claude Code runs our plugin's hooks as well as those in its settings, so the plugin gives way."""
+        event = super().parse(payload, env, cwd)
+        if event and event.origin and env.get("CLAUDE_PLUGIN_ROOT"):
+            user_file = Path(env.get(self.home_variable) or paths.home() / ".claude", "settings.json")
+            if any(event.name in self.written(path) for path in [*self._read_in(event.origin), user_file]):
+                return None
+        return event
+
+    def personal_file(self, root: Path) -> Path | None:
+        return _of_repository(root) or self.settings_file(None)
+
+    def _read_in(self, folder: Path) -> list[Path]:
+        return [
+            path for path in (self.settings_file(folder), _of_repository(folder), folder / _LOCAL) if path
+        ]
+
+    def files_read(self, folder: Path) -> list[Path]:
+        return [*self._read_in(folder), self.settings_file(None)]
+
     def layers(self, root: Path | None) -> list[Path]:
-        return [self.settings_file(root).with_name("settings.local.json"), *super().layers(root)]
+        return [*reversed(self._read_in(root) if root else []), self.settings_file(None)]
+
+    def plugin_in(self, folder: Path) -> Path | None:
+        for path in self.layers(folder):
+            plugins = toolconfig.value(path, "enabledPlugins")
+            for name, is_on in plugins.items() if isinstance(plugins, dict) else ():
+                if name.startswith("blade-hooks@"):
+                    return path if is_on else None
+        return None
+
+    def plugin_hooks(self) -> Json:
+        """What the plugin's hooks.json holds. Its users asked for us, so they hear if we are missing."""
+        entries = {name: [self.entry(name)] for name in (*self.events, *self.ends)}
+        script = self.script(f"{printing(self.notice % _MISSING)}; exit 0")
+        entries[Phase.START][0]["hooks"][0]["command"] = joined(self.name, script, self.shells)
+        return {"hooks": entries}
+
+
+def _of_repository(folder: Path) -> Path | None:
+    """The one file that Claude Code reads from every folder and worktree of a repository.
+
+    It does so only on POSIX, and only if the user owns the repository and it is not their home folder.
+    """
+    if not hasattr(os, "getuid") or not (top := git.top(folder)):
+        return None
+    top = git.in_main_tree(top) or top
+    is_usual = os.path.isdir(top / ".git") and top != paths.real(paths.home())
+    return top / _LOCAL if is_usual and top.stat().st_uid == os.getuid() else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from blade_hooks.hosts.command import CMD, POWERSHELL
 from blade_hooks.hosts.dialect import EVENTS, PATCH, SESSION_END, SUBAGENT_END, Keys, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
@@ -16,6 +17,8 @@ class Codex(Host):
     steps = "Start Codex in the project, trust the folder, and trust the hooks under /hooks."
     file, home_variable = ".codex/hooks.json", "CODEX_HOME"
     switch = ("features.hooks", False)
+    # It runs a hook in the session's shell, which on Windows is PowerShell, or else cmd.
+    shells, looks_up = (CMD, POWERSHELL), True
     events = EVENTS
     ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP, SESSION_END: Phase.END}
     extras = {Phase.PROMPT.value: Phase.PROMPT} | own("PreCompact")

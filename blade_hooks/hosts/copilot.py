@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from blade_hooks.hosts.command import for_powershell
 from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys, own
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
 from blade_hooks.hosts.host import Host
@@ -43,7 +44,9 @@ class Copilot(Host):
     keys = keys._replace(searched=("path", "paths"))
     origin_variable = "COPILOT_PROJECT_DIR"
     tells_user, prompts_back = False, True
-    notice = """'{"additionalContext": "Tell the user: %s"}'"""
+    notice = '{"additionalContext": "Tell the user: %s"}'
+    shells, looks_up = (), True  # Its entries have a field of their own for PowerShell.
+    moment_keys = ("tool_use_id",)
 
     def recognises(self, payload: Json) -> bool:
         if "hook_event_name" not in payload:
@@ -104,12 +107,13 @@ class Copilot(Host):
     def layers(self, root: Path | None) -> list[Path]:
         return []
 
-    def registered(self, root: Path | None) -> bool:
+    def calls_us(self, path: Path) -> bool:
         """In Copilot, `disableAllHooks` switches off only the hooks in the same file."""
-        return super().registered(root) and not toolconfig.value(self.settings_file(root), self.switch[0])
+        return super().calls_us(path) and not toolconfig.value(path, self.switch[0])
 
     def entry(self, event: str) -> Json:
-        return {"type": "command", "bash": self.command, "timeoutSec": self.timeout}
+        usual = {"type": "command", "bash": self.command, "timeoutSec": self.timeout}
+        return usual | {"powershell": for_powershell(self.name)}
 
 
 def _arguments(arguments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from blade_hooks.hosts.command import POWERSHELL
 from blade_hooks.hosts.dialect import CAMEL_EVENTS, DELETE, TOOLS, Keys, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
@@ -22,8 +23,9 @@ class Cursor(Host):
     tools = TOOLS | {"Shell": BASH, "Delete": DELETE}
     keys = Keys(searched=("path", "file_path"), directory=("cwd", "working_directory"))
     origin_variable = "CURSOR_PROJECT_DIR"
+    shells, moment_keys = (POWERSHELL,), ("generation_id", "loop_count")
     tells_user, prompts_back = False, True
-    notice = "'%s' >&2"  # No reply is known to be valid for all its events, and an invalid one may block.
+    notice = ""  # No reply is known to be valid for all its events, and an invalid one may block.
 
     def recognises(self, payload: Json) -> bool:
         return "cursor_version" in payload
@@ -36,12 +38,14 @@ class Cursor(Host):
         name, session = hint(payload, "hook_event_name"), payload.get("conversation_id")
         if name in self.ends:
             session = payload.get("child_conversation_id")
-            name = name if session else "other"
         return {
-            "hook_event_name": name,
             "session_id": session,
             "cwd": payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else None),
         }
+
+    def passes_over(self, phase: Phase, payload: Json) -> bool:
+        is_unnamed = payload["hook_event_name"] in self.ends and not payload["session_id"]
+        return is_unnamed or super().passes_over(phase, payload)
 
     def would_go_back(self, payload: Json) -> bool:
         """It also reports a turn that the user has cancelled, which a follow-up would start again."""

@@ -4,9 +4,10 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from blade_hooks.hosts import patch
+from blade_hooks.errors import Problem
+from blade_hooks.hosts import foreign, patch
 from blade_hooks.hosts.fields import Json, absolute, hint, malformed, required, text
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase, Reply
 from blade_hooks.system.text import strings
@@ -53,6 +54,7 @@ class Dialect:
     extras: Mapping[str, Phase] = {}  # events that are registered only when a rule needs them
     briefs: tuple[Phase, ...] = (Phase.START, Phase.PROMPT)  # where else than after a call the model hears us
     sends_back = True  # whether refusing the end of a turn puts the model back to work
+    moment_keys: tuple[str, ...] = ()  # the fields that tell one event from the next, where no call id does
     prompts_back = False  # whether it then reports our reason as if the user had typed it
     foreign_prefix = "mcp_"  # how the names of its MCP tools begin
     tools: Mapping[str, str] = TOOLS
@@ -71,12 +73,15 @@ class Dialect:
         return payload
 
     def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
-        """None for an event of the agent's that means nothing to us, such as one in the middle of a turn."""
+        """None for an event that is rightly sent to us, but means nothing this time."""
         payload = payload | self.translate(payload)
         name, subagent = required(payload, "hook_event_name"), hint(payload, "agent_id") or ""
         phase = self.events.get(name) or self.ends.get(name) or self.extras.get(name)
+        if phase is None:
+            said = name if name.replace(".", "").isalpha() and len(name) < 40 else "?"
+            raise Problem(f'the event "{said}" is unknown, so no rule ran. Take our hook off that event.')
         # The end of a subagent that is not named must not be taken for the end of the main agent.
-        if phase is None or (name == SUBAGENT_END and not subagent) or self.passes_over(phase, payload):
+        if (name == SUBAGENT_END and not subagent) or self.passes_over(phase, payload):
             return None
         cwd = absolute(text(payload, "cwd") or "", cwd)
         origin = absolute(env[self.origin_variable], cwd) if env.get(self.origin_variable) else None
@@ -84,13 +89,18 @@ class Dialect:
         # What we answer to a subagent's event, or as the session closes, may never be shown to the user.
         shown = self.tells_user and phase not in (Phase.END, Phase.OWN)
         user_hears = not subagent and (shown or phase is Phase.POST)
-        event = event._replace(name=name, subagent=subagent, user_hears=user_hears)
+        moment = " ".join(str(payload[key])[:100] for key in self.moment_keys if payload.get(key) is not None)
+        event = event._replace(name=name, subagent=subagent, user_hears=user_hears, call=moment)
         if phase is Phase.STOP:
             all_ended = not subagent and _all_idle(payload)
             return event._replace(all_ended=all_ended, can_send_back=self.would_go_back(payload))
         if phase not in (Phase.PRE, Phase.POST):
-            return event._replace(all_ended=phase is Phase.END and not subagent)
-        return self._with_call(event, env.get("HOME") if self.expands_home else None)
+            return event._replace(
+                all_ended=phase is Phase.END and not subagent, model_hears=phase in self.briefs
+            )
+        return self._with_call(
+            event, (env.get("HOME") or env.get("USERPROFILE")) if self.expands_home else None
+        )
 
     def _with_call(self, event: Event, home: str | None) -> Event:
         payload, cwd = dict(event.raw), event.cwd
@@ -98,7 +108,11 @@ class Dialect:
         failed = event.phase is Phase.POST and (event.name.lower() == FAILURE.lower() or self.failed(payload))
         event = event._replace(tool=tool, call=hint(payload, "tool_use_id") or "", failed=failed)
         if (kind := self.tools.get(tool)) is None:
-            return event._replace(actions=(Action(tool, {}),), may_write=self.is_foreign(tool))
+            may_write = self.is_foreign(tool)
+            named = (
+                foreign.actions(tool, arguments, cwd, home) if may_write and event.phase is Phase.PRE else []
+            )
+            return event._replace(actions=(*named,) or (Action(tool, {}),), may_write=may_write)
         if not isinstance(arguments, dict):
             raise malformed("tool_input", "an object")
         if kind == BASH:
@@ -149,6 +163,14 @@ class Dialect:
         if not isinstance(edits, list) or not all(isinstance(edit, dict) for edit in edits):
             raise malformed("edits", "a list of objects")
         return [patch.edit(path, [(text(one, keys.old) or "", text(one, keys.new) or "") for one in edits])]
+
+    def edits_by_file(self, edits: list[Any], usual: str | None, cwd: Path, home: str | None) -> list[Action]:
+        """For a call in which each replacement may name a file of its own."""
+        by_file: dict[str | None, list[Json]] = {}
+        for edit in edits:
+            by_file.setdefault(hint(edit, self.keys.path) or usual, []).append(edit)
+        calls = [{self.keys.path: name, "edits": parts} for name, parts in by_file.items()]
+        return [action for call in calls for action in Dialect.actions(self, EDIT, call, cwd, home)]
 
     def failed(self, payload: Json) -> bool:
         """Whether the call failed, for an agent that has no separate event for that."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from blade_hooks.hosts.command import CMD
 from blade_hooks.hosts.dialect import DELETE, PATCH, SESSION_END, Keys
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.gemini import EVENTS, OWN_EVENTS, TOOLS, Gemini
@@ -19,6 +20,7 @@ class EasyCode(Gemini):
     # Its BeforeAgent and AfterAgent surround every response of the model, so they mark no prompt or turn.
     events, extras = EVENTS | {SESSION_END: Phase.END}, OWN_EVENTS
     briefs, sends_back = (), False
+    shells = (CMD,)
     foreign_prefix = ""  # An MCP tool goes by its bare name.
     output_key, home_stand_in = "content", ""
     tools = TOOLS | {"multiedit": EDIT, "patch": PATCH, "delete_file": DELETE}
@@ -38,8 +40,7 @@ class EasyCode(Gemini):
             arguments = {"file_path": arguments["absolute_path"]}
         if kind != EDIT or not isinstance(edits := arguments.get("edits"), list):
             return super().actions(kind, arguments, cwd, home)
-        by_file: dict[str | None, list[Json]] = {}  # Each part of a multi-edit may name its own file.
-        for edit in edits:
-            by_file.setdefault(hint(edit, "file_path") or hint(arguments, "file_path"), []).append(edit)
-        calls = [{"file_path": name, "edits": parts} for name, parts in by_file.items()]
-        return [action for call in calls for action in Gemini.actions(self, EDIT, call, cwd, home)]
+        return self.edits_by_file(edits, hint(arguments, "file_path"), cwd, home)
+
+    def personal_file(self, root: Path) -> Path | None:
+        return None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from blade_hooks.errors import Problem
+from blade_hooks.system import paths
 
 Json = dict[str, Any]
 
@@ -65,6 +66,11 @@ def absolute(name: str, cwd: Path, home: str | None = None) -> Path:
     """The path as agents resolve it: without following links, and with `~` only if `home` is given."""
     if "\0" in name:
         raise Problem("a path in the hook's input holds a NUL, so it names no file. Nothing was run.")
-    if home and (name == "~" or name.startswith("~/")):
+    if name.startswith("file://"):
+        from urllib.parse import unquote
+
+        # A drive letter follows a slash, as in file:///C:/project.
+        return absolute(re.sub(r"^file://(localhost)?(/(?=[A-Za-z]:/))?", "", unquote(name)), cwd)
+    if home and name[:2] in ("~", "~/", f"~{os.sep}"):
         name = home + name[1:]
-    return Path("/" + os.path.normpath(os.path.join(cwd, name)).lstrip("/"))
+    return paths.absolute(name, cwd)

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from blade_hooks.hosts import globs
+from blade_hooks.hosts.command import POWERSHELL
 from blade_hooks.hosts.dialect import SEARCH, SESSION_END, Keys, own
 from blade_hooks.hosts.fields import Json, absolute, dig, hint
 from blade_hooks.hosts.host import Host
@@ -11,10 +13,11 @@ from blade_hooks.model import AGENT_TIMEOUT_SECONDS, BASH, EDIT, READ, WRITE, Ac
 from blade_hooks.system.text import strings
 from blade_hooks.tools import toolconfig
 
+_MANY = "many files"
 EVENTS = {"SessionStart": Phase.START, "BeforeTool": Phase.PRE, "AfterTool": Phase.POST}
 OWN_EVENTS = own("BeforeModel", "AfterModel", "BeforeToolSelection", "PreCompress")
 TOOLS = {"write_file": WRITE, "replace": EDIT, "read_file": READ, "run_shell_command": BASH}
-TOOLS |= {"grep_search": SEARCH, "search_file_content": SEARCH}
+TOOLS |= {"grep_search": SEARCH, "search_file_content": SEARCH, "read_many_files": _MANY}
 _EXITED = re.compile(r"\nExit Code: [1-9]\d*\n(?:Signal|Background PIDs|Process Group PGID):")
 
 
@@ -25,6 +28,18 @@ class GeminiFamily(Host):
     origin_variable = "GEMINI_PROJECT_DIR"
     expands_home, prompts_back = False, True
     output_key = "llmContent"
+    moment_keys = ("timestamp",)
+
+    def actions(self, kind: str, arguments: Json, cwd: Path, home: str | None) -> list[Action]:
+        if kind != _MANY:
+            return super().actions(kind, arguments, cwd, home)
+        wanted, unwanted = strings(arguments.get("include"), arguments.get("paths")), arguments.get("exclude")
+        return [
+            Action(READ, {"file_path": str(path)}) for path in globs.files(wanted, strings(unwanted), cwd)
+        ]
+
+    def personal_file(self, root: Path) -> Path | None:
+        return self.settings_file(None)
 
     def failed(self, payload: Json) -> bool:
         if dig(payload, "tool_response", "error"):
@@ -55,6 +70,7 @@ class Gemini(GeminiFamily):
     events = EVENTS | {"AfterAgent": Phase.STOP}
     extras = {"BeforeAgent": Phase.PROMPT, SESSION_END: Phase.END} | OWN_EVENTS | own("Notification")
     keys = Keys(searched=("dir_path",), directory=("dir_path",), background="is_background")
+    shells = (POWERSHELL,)
     switch = ("hooksConfig.enabled", False)
 
     def recognises(self, payload: Json) -> bool:
@@ -74,9 +90,8 @@ class Gemini(GeminiFamily):
 
     def switched_off(self, root: Path) -> Path | None:
         """Gemini CLI can also switch off a single hook, which it names by its command."""
-        previous = type(self)(previous=True)
-        in_force = previous if any(map(previous.is_written, (root, None))) else self
+        in_force = {line for path in self.layers(root) for line in self.written(path).values()}
         for path in self.layers(root):
-            if in_force.command in strings(toolconfig.value(path, "hooksConfig.disabled")):
+            if in_force and in_force <= set(strings(toolconfig.value(path, "hooksConfig.disabled"))):
                 return path
         return super().switched_off(root)

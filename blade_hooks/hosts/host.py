@@ -2,17 +2,16 @@
 
 import contextlib
 import os
-import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from blade_hooks.errors import Problem
-from blade_hooks.hosts import registration
+from blade_hooks.hosts import command, registration
 from blade_hooks.hosts.dialect import Dialect
-from blade_hooks.hosts.fields import Json
-from blade_hooks.model import AGENT_TIMEOUT_SECONDS
-from blade_hooks.system import files, jsonfile, paths
+from blade_hooks.hosts.fields import Json, dig
+from blade_hooks.model import AGENT_TIMEOUT_SECONDS, Phase
+from blade_hooks.system import files, git, jsonfile, paths, programs
 from blade_hooks.tools import toolconfig
 
 
@@ -24,25 +23,36 @@ class Host(Dialect):
     user_file = ""  # its settings file relative to HOME, if that differs from `file`
     folders: tuple[str, ...] = ()  # those that show that it is in use, if it has more than one
     home_variable = ""  # the variable that moves the folder of the user's settings
-    table: tuple[str, ...] = ("hooks",)  # the keys that lead to the table of events in its settings
+    looks_up = False  # whether it finds the project's file when it is started in a subfolder
     needs: Mapping[str, Any] = {}  # top-level settings that the file must have beside the hooks
     timeout = AGENT_TIMEOUT_SECONDS
     variables: tuple[str, ...] = ()  # prefixes of the variables that it sets or reads API keys from
     switch = ("disableAllHooks", True)  # the setting, and its value, that stop all its hooks
     holds_rules = False  # whether its settings may hold rules in our format, which init moves out
+    shells: tuple[str, ...] = (command.CMD,)  # those that may get our command, besides the family of sh
     last_step = "exit 0"  # how the registered command ends if nothing has answered
-    # The arguments of `echo` that get a line to the user, whichever event is being answered.
-    notice = """'{"systemMessage": "%s"}'"""
+    # The answer that gets a line to the user at any event. Without one, the line goes to stderr.
+    notice = '{"systemMessage": "%s"}'
 
-    def __init__(self, previous: bool = False) -> None:
-        """With `previous`, this describes the registration that release 0.1 wrote, which still works."""
-        self.command = registration.command(self.name, None if previous else self.notice) + self.last_step
-        self.ends = {} if previous else self.ends
+    @property
+    def command(self) -> str:
+        return command.joined(self.name, self.script(self.last_step), self.shells)
+
+    def script(self, last_step: str) -> str:
+        notice = command.printing((self.notice or "%s") % command.DAMAGED) + " >&2" * (not self.notice)
+        return command.for_sh(self.name, notice, last_step)
+
+    def installed(self) -> bool:
+        """Whether this user has the agent, and not only somebody who works on the project."""
+        folders = programs.search_path(os.environ)
+        return any(programs.first(name, folders) for name in self.programs) or self._used_in(paths.home())
 
     def found(self, root: Path) -> bool:
+        return self.installed() or self._used_in(root)
+
+    def _used_in(self, place: Path) -> bool:
         names = self.folders or Path(self.user_file or self.file).parts[:1]
-        folders = (place / name for place in (root, paths.home()) for name in names)
-        return any(map(shutil.which, self.programs)) or any(map(os.path.isdir, folders))
+        return any(os.path.isdir(place / name) for name in names)
 
     def settings_file(self, root: Path | None) -> Path:
         if root:
@@ -50,43 +60,14 @@ class Host(Dialect):
         folder, *rest = Path(self.user_file or self.file).parts
         return Path(os.environ.get(self.home_variable) or paths.home() / folder, *rest)
 
-    def entry(self, event: str) -> Json:
-        """The entry has no matcher, so that a rule can be keyed on any tool."""
-        return {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
+    def personal_file(self, root: Path) -> Path | None:
+        """A file of the user's own that makes the agent call us from every folder of the project."""
+        return None
 
-    def added(self, settings: Json, path: Path) -> Json:
-        entries = {name: self.entry(name) for name in (*self.events, *self.ends)}
-        return {**self.needs, **registration.with_entries(settings, self.table, entries, path)}
-
-    def removed(self, settings: Json) -> Json:
-        rest = registration.without_entries(settings, self.table)
-        return {} if rest != settings and rest == self.needs else rest
-
-    def register(self, root: Path | None, dry_run: bool = False) -> bool:
-        from blade_hooks.system import jsonedit  # a hook has no use for it
-
-        settings = jsonfile.load(path := self.settings_file(root))
-        wanted = self.added(settings, path)
-        return wanted != settings and (dry_run or jsonedit.save(path, wanted))
-
-    def serves(self, root: Path) -> Path | None:
-        """The settings file through which the agent calls us in this project, if it does."""
-        levels = () if self.switched_off(root) else (root, None)
-        return next((self.settings_file(level) for level in levels if self.registered(level)), None)
-
-    def registered(self, root: Path | None) -> bool:
-        return self.is_written(root) or type(self)(previous=True).is_written(root)
-
-    def is_written(self, root: Path | None) -> bool:
-        """Whether the settings hold exactly the registration that this object describes."""
-        with contextlib.suppress(Problem):
-            return not self.register(root, dry_run=True)
-        return False
-
-    def outdated(self, root: Path) -> bool:
-        """Whether the agent calls us through a registration that `init` would upgrade."""
-        path = self.serves(root)
-        return bool(path) and not self.is_written(root if path == self.settings_file(root) else None)
+    def files_read(self, folder: Path) -> list[Path]:
+        """The files that may hold our hooks for the agent when it is started in this folder."""
+        starts = paths.upward(folder, git.top(folder) or folder) if self.looks_up else (folder,)
+        return [*map(self.settings_file, starts), self.settings_file(None)]
 
     def layers(self, root: Path | None) -> list[Path]:
         """The files that may switch off the agent's hooks. An earlier one overrides a later one."""
@@ -100,32 +81,103 @@ class Host(Dialect):
                 return path if value is off else None
         return None
 
-    def unregister(self, root: Path | None) -> bool:
-        return self.remove_from(self.settings_file(root), root)
+    def serves(self, folder: Path) -> Path | None:
+        """The file through which the agent calls us when it is started in this folder, if it does."""
+        if self.switched_off(folder):
+            return None
+        return next(filter(self.calls_us, self.files_read(folder)), None) or self.plugin_in(folder)
 
-    def remove_from(self, path: Path, root: Path | None) -> bool:
+    def plugin_in(self, folder: Path) -> Path | None:
+        """The file that switches on a plugin of ours from the agent's marketplace."""
+        return None
+
+    def calls_us(self, path: Path) -> bool:
+        """What an earlier release wrote counts too."""
+        return self.events.keys() <= self.written(path).keys()
+
+    def event_for(self, phase: Phase, own_name: str) -> str | None:
+        """The agent's name for the event that a rule needs, if it has that event."""
+        known = {**self.events, **self.ends, **self.extras}
+        fitting = (name for name in known if known[name] is phase)
+        return next((name for name in fitting if phase is not Phase.OWN or name.lower() == own_name), None)
+
+    def register(self, root: Path | None, dry_run: bool = False) -> bool:
+        return self.update(self.settings_file(root), dry_run=dry_run)
+
+    def update(self, path: Path, extras: Collection[str] | None = None, dry_run: bool = False) -> bool:
+        """Make our entries current, and say if they changed. Unless given, the extra events stay."""
+        extras = self.written(path) if extras is None else extras
+        events = [*self.events, *self.ends, *(name for name in self.extras if name in extras)]
+        return self.write(path, events, dry_run)
+
+    def outdated(self, path: Path) -> bool:
+        with contextlib.suppress(Problem):
+            return bool(self.written(path)) and self.update(path, dry_run=True)
+        return False
+
+    # The rest is for an agent that keeps its hooks in JSON.
+
+    def table(self, path: Path) -> tuple[str, ...]:
+        """The keys that lead to the table of events in a settings file."""
+        return ("hooks",)
+
+    def entry(self, event: str) -> Json:
+        """The entry has no matcher, so that a rule can be keyed on any tool."""
+        return {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
+
+    def written(self, path: Path) -> dict[str, str]:
+        """Our command for each event that has one in the file."""
+        with contextlib.suppress(Problem):
+            return registration.commands(dig(jsonfile.load(path), *self.table(path)))
+        return {}
+
+    def added(self, settings: Json, path: Path, events: list[str]) -> Json:
+        entries = {name: self.entry(name) for name in events}
+        return {**self.needs, **registration.with_entries(settings, self.table(path), entries, path)}
+
+    def removed(self, settings: Json, path: Path) -> Json:
+        rest = registration.without_entries(settings, self.table(path))
+        return {} if rest != settings and rest == self.needs else rest
+
+    def write(self, path: Path, events: list[str], dry_run: bool) -> bool:
+        from blade_hooks.system import jsonedit  # a hook has no use for it
+
+        settings = jsonfile.load(path)
+        wanted = self.added(settings, path, events)
+        return wanted != settings and (dry_run or jsonedit.save(path, wanted))
+
+    def remove_from(self, path: Path, top: Path) -> bool:
+        """Take our entries out. A file, or a folder below `top`, that held nothing else goes too."""
         from blade_hooks.system import jsonedit
 
         settings = jsonfile.load(path)
-        if (rest := self.removed(settings)) == settings:
+        if (rest := self.removed(settings, path)) == settings:
             return False
         jsonedit.save(path, rest)
         if b"".join((files.read(path) or b"").split()) == b"{}":  # A file that has a comment stays.
-            registration.discard(path, root or paths.home())
+            registration.discard(path, top)
         return True
+
+    def project_files(self, root: Path) -> list[Path]:
+        """All the files that belong to one project and may hold our entries."""
+        named = dict.fromkeys([self.settings_file(root), self.personal_file(root)])
+        return [path for path in named if path and path != self.settings_file(None)]
 
 
 class OptIn(Host):
     """An agent that runs no hook until `hooks.enabled` is true."""
 
-    def added(self, settings: Json, path: Path) -> Json:
-        wanted = super().added(settings, path)
+    def calls_us(self, path: Path) -> bool:
+        return super().calls_us(path) and toolconfig.value(path, "hooks.enabled") is True
+
+    def added(self, settings: Json, path: Path, events: list[str]) -> Json:
+        wanted = super().added(settings, path, events)
         if wanted["hooks"].get("enabled", True) is not True:
             raise Problem(f'{path}: "hooks" are switched off. Set "enabled" to true there, and try again.')
         return wanted | {"hooks": {"enabled": True} | wanted["hooks"]}
 
-    def removed(self, settings: Json) -> Json:
-        rest = super().removed(settings)
+    def removed(self, settings: Json, path: Path) -> Json:
+        rest = super().removed(settings, path)
         if rest != settings and rest.get("hooks") == {"enabled": True}:
             del rest["hooks"]
         return rest

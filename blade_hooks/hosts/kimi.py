@@ -11,6 +11,7 @@ from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Event, Phase
 from blade_hooks.system import files, limits, paths
+from blade_hooks.tools import toolconfig
 
 _OUTPUT_LIMIT = 2000  # UTF-16 units of a tool's output that Kimi passes on
 
@@ -25,7 +26,7 @@ class Kimi(Host):
     tools = TOOLS | {"ReadMediaFile": READ}
     keys = Keys(path="path", directory=("cwd",))
     tells_user = False
-    notice = """'{"hookSpecificOutput": {"additionalContext": "Tell the user: %s"}}'"""
+    notice = '{"hookSpecificOutput": {"additionalContext": "Tell the user: %s"}}'
 
     def recognises(self, payload: Json) -> bool:
         return (hint(payload, "client_type") or "").startswith("kimi")
@@ -57,19 +58,22 @@ class Kimi(Host):
     def settings_file(self, root: Path | None) -> Path:
         return super().settings_file(None)
 
-    def register(self, root: Path | None, dry_run: bool = False) -> bool:
+    def written(self, path: Path) -> dict[str, str]:
+        hooks = toolconfig.value(path, "hooks")
+        ours = filter(registration.is_ours, hooks if isinstance(hooks, list) else ())
+        return {str(hook.get("event")): hook["command"] for hook in ours}
+
+    def write(self, path: Path, events: list[str], dry_run: bool) -> bool:
         handler = {"command": self.command, "timeout": self.timeout}
-        wanted = [{"event": name, **handler} for name in (*self.events, *self.ends)]
-        return self._replace_ours(wanted, dry_run)
+        return self._replace_ours(path, [{"event": name, **handler} for name in events], dry_run)
 
-    def unregister(self, root: Path | None) -> bool:
-        return self._replace_ours([], dry_run=False)
+    def remove_from(self, path: Path, top: Path) -> bool:
+        return self._replace_ours(path, [], dry_run=False)
 
-    def _replace_ours(self, wanted: list[Json], dry_run: bool) -> bool:
+    def _replace_ours(self, path: Path, wanted: list[Json], dry_run: bool) -> bool:
         """Replace our entries among the `[[hooks]]` with `wanted`. Returns whether that changes them."""
         import tomlkit
 
-        path = self.settings_file(None)
         try:
             document: Any = tomlkit.parse(files.read(path, limits.SETTINGS) or b"")
         except (ValueError, tomlkit.exceptions.TOMLKitError) as error:

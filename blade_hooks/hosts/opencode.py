@@ -1,26 +1,23 @@
-"""OpenCode. It has plugins instead of hooks, so ours, opencode.js, sends us the arguments that it gets."""
+"""OpenCode. It has plugins instead of hooks, and ours sends us the arguments that it gets."""
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks.errors import Problem
-from blade_hooks.hosts import registration
 from blade_hooks.hosts.dialect import PATCH, TOOLS, Keys
 from blade_hooks.hosts.fields import Json, dig
-from blade_hooks.hosts.host import Host
+from blade_hooks.hosts.plugin import Plugin
 from blade_hooks.model import Action, Phase
-from blade_hooks.system import files, limits, paths
+from blade_hooks.system import paths
 
-_MARK = b"// Written by blade-hooks"
 _WRITE_NOTHING = ("glob", "list", "lsp", "question", "skill", "task", "todowrite", "webfetch", "websearch")
 
 
-class OpenCode(Host):
+class OpenCode(Plugin):
     name, title, programs = "opencode", "OpenCode", ("opencode",)
     variables = ("OPENCODE",)
     file = ".opencode/plugins/blade-hooks.js"
+    source, looks_up = "opencode.js", True
     folders = ".opencode", ".config/opencode"
     events: Mapping[str, Phase] = {
         "session.created": Phase.START,
@@ -35,7 +32,7 @@ class OpenCode(Host):
     sends_back = False  # A plugin hears of a turn's end only when it is over.
 
     def recognises(self, payload: Json) -> bool:
-        return isinstance(payload.get("input"), dict) and "hook_event_name" not in payload
+        return isinstance(payload.get("input"), dict) and "session_id" not in payload
 
     def translate(self, payload: Json) -> Json:
         call, parent = payload.get("input"), payload.get("parent")
@@ -75,24 +72,3 @@ class OpenCode(Host):
     def settings_file(self, root: Path | None) -> Path:
         config = os.environ.get("XDG_CONFIG_HOME") or paths.home() / ".config"
         return root / self.file if root else Path(config, self.file.lstrip("."))
-
-    def register(self, root: Path | None, dry_run: bool = False) -> bool:
-        source = Path(__file__).with_suffix(".js").read_text().replace("TIMEOUT", str(self.timeout * 1000))
-        wanted = source.replace("COMMAND", json.dumps(self.command)).encode()
-        old = files.read(path := self.settings_file(root), limits.SETTINGS)
-        if old and not old.startswith(_MARK):
-            raise Problem(f"{path} is a plugin that blade-hooks did not write. Rename it, and try again.")
-        if old != wanted and not dry_run:
-            files.write(path, wanted)
-        return old != wanted
-
-    def registered(self, root: Path | None) -> bool:
-        """A plugin that an earlier release wrote still calls us."""
-        return (files.peek(self.settings_file(root), limits.SETTINGS) or b"").startswith(_MARK)
-
-    def unregister(self, root: Path | None) -> bool:
-        if not self.registered(root):
-            return False
-        files.remove(path := self.settings_file(root))
-        registration.discard(path, root or paths.home())
-        return True

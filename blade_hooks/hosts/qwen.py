@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from blade_hooks.hosts.command import CMD, POWERSHELL
 from blade_hooks.hosts.dialect import MOMENTS, NOTEBOOK, SUBAGENT_END, Keys, own
 from blade_hooks.hosts.fields import Json
 from blade_hooks.hosts.gemini import TOOLS, GeminiFamily
@@ -17,6 +18,7 @@ class Qwen(GeminiFamily):
     extras = MOMENTS | own("PreCompact", "Notification")
     tools = TOOLS | {"edit": EDIT, "notebook_edit": NOTEBOOK, "monitor": BASH}
     keys = Keys(directory=("directory",), background="is_background")
+    shells = (CMD, POWERSHELL)
     tells_user = False  # After a tool call, a hook's message goes only to its debug log.
     rereads = True
 

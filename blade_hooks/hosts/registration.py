@@ -5,32 +5,30 @@ from pathlib import Path
 from typing import Any
 
 from blade_hooks.errors import Problem
+from blade_hooks.hosts import command
 from blade_hooks.hosts.fields import Json, dig, hint
 from blade_hooks.system import files, paths
 
-_LAUNCHER = f'"$HOME/{paths.LAUNCHER}"'
-_START = f"test -x {_LAUNCHER} && "  # Every release recognises its entries by this beginning.
-_DAMAGED = "blade-hooks: the launcher is an empty file, so no rule ran. Write it again: blade-hooks trust"
 
-
-def command(host: str, notice: str | None) -> str:
-    """The command that we register, up to its last step. With no notice, it is that of release 0.1.
-
-    It means the same in sh, bash, zsh and fish. After any change, Codex and Blade ask for trust again.
-    """
-    launch = f"{_LAUNCHER} --host {host} && exit 0"
-    from_path = f"command -v blade-hooks >/dev/null && blade-hooks hook --host {host}"
-    if notice is None:
-        return f"{_START}{launch}; {from_path}; "
-    # A shell runs an empty file as a script that succeeds, so the launcher's size has to be tested.
-    return (
-        f"{_START}test -s {_LAUNCHER} && {launch}; {from_path} && exit 0; "
-        f"test -e {_LAUNCHER} && test ! -s {_LAUNCHER} && echo {notice % _DAMAGED}; "
-    )
+def command_in(handler: Any) -> str:
+    """The handler's command if it is ours, else ""."""
+    line = hint(handler, "command") or hint(handler, "bash") or ""
+    return line if command.is_ours(line) else ""
 
 
 def is_ours(handler: Any) -> bool:
-    return (hint(handler, "command") or hint(handler, "bash") or "").startswith(_START)
+    return bool(command_in(handler))
+
+
+def commands(table: Any) -> dict[str, str]:
+    """Our command for each event in the table that has one."""
+    found = {}
+    for event, entries in table.items() if isinstance(table, dict) else ():
+        for entry in entries if isinstance(entries, list) else ():
+            handlers = inner if isinstance(inner := dig(entry, "hooks"), list) else [entry]
+            if line := next(filter(None, map(command_in, handlers)), None):
+                found[event] = line
+    return found
 
 
 def with_entries(settings: Json, keys: tuple[str, ...], entries: Json, path: Path) -> Json:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.agents.model import PROMPT, SUBAGENT_PROMPT, URL
 
 BIN = Path(__file__).parent / "node_modules/.bin"
+UNLOCKED = Path(__file__).parents[2] / ".tools/agents/node_modules/.bin"  # those in unlocked.txt
 KEY = "dummy-key"
 OFFLINE = ["unshare", "-rn" if os.getuid() else "-n"]  # a network namespace with only loopback
 
@@ -17,10 +18,15 @@ def put(path, text):
     path.write_text(text)
 
 
+def merge(path, settings):
+    """Add to a settings file, in which we may be registered."""
+    put(path, json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+
+
 class Client:
     """The tool calls default to Claude Code's."""
 
-    name = ""
+    name, folder = "", BIN
     rereads = False  # it refuses to edit a rewritten file until that is read again
     tools = ("Write", "Edit", "Read", "Bash")
     keys = ("file_path", "content", "old_string", "new_string")
@@ -74,7 +80,7 @@ class Gemini(Client):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
         }
-        put(self.home / ".gemini/settings.json", json.dumps(settings))
+        merge(self.home / ".gemini/settings.json", settings)
         put(self.home / ".gemini/trustedFolders.json", json.dumps({str(self.project): "TRUST_FOLDER"}))
         arguments = ["--yolo", "-m", "gemini-2.5-flash", "-p", PROMPT]
         return arguments, {"GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_API_KEY": KEY}
@@ -175,7 +181,7 @@ class Qwen(Client):
             "privacy": {"usageStatisticsEnabled": False},
             "memory": {"enableManagedAutoMemory": False},
         }
-        put(self.home / ".qwen/settings.json", json.dumps(settings))
+        merge(self.home / ".qwen/settings.json", settings)
         variables = {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "m"}
         return ["--auth-type", "openai", "--yolo", "-p", PROMPT], variables
 
@@ -195,3 +201,75 @@ class Copilot(Client):
             "COPILOT_OFFLINE": "true",
             "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS": "true",
         }
+
+
+class Kilo(OpenCode):
+    name, folder = "kilo", UNLOCKED
+
+    def start(self, env):
+        arguments, variables = super().start(env)
+        return arguments, {name.replace("OPENCODE", "KILO"): value for name, value in variables.items()}
+
+
+class Pi(Client):
+    name, folder = "pi", UNLOCKED
+    tools = ("write", "edit", "read", "bash")
+    grep = ("grep", "path", {})
+    keys = ("path", "content")
+
+    def start(self, env):
+        provider = {
+            "baseUrl": f"{URL}/v1",
+            "api": "openai-completions",
+            "apiKey": KEY,
+            "models": [{"id": "m"}],
+        }
+        put(self.home / ".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
+        tools = ",".join([*self.tools, "grep"])
+        return ["--approve", "--model", "scripted/m", "--tools", tools, "-p", PROMPT], {"PI_OFFLINE": "1"}
+
+    def edit(self, name, old, new):
+        return "edit", {"path": str(self.project / name), "edits": [{"oldText": old, "newText": new}]}
+
+
+class Droid(Client):
+    name, folder = "droid", UNLOCKED
+    rereads = True
+    tools = ("Create", "Edit", "Read", "Execute")
+    keys = ("file_path", "content", "old_str", "new_str")
+
+    def start(self, env):
+        model = {
+            "model": "m",
+            "baseUrl": f"{URL}/v1",
+            "apiKey": KEY,
+            "provider": "generic-chat-completion-api",
+        }
+        merge(self.home / ".factory/settings.json", {"customModels": [model | {"displayName": "m"}]})
+        return ["exec", "--skip-permissions-unsafe", "-m", "custom:m-0", PROMPT], {}
+
+    def shell(self, command):
+        return "Execute", {"command": command, "summary": "Run a command"}
+
+
+class Cline(Client):
+    name, folder = "cline", UNLOCKED
+    tools = ("editor", "editor")
+    keys = ("path", "new_text", "old_text", "new_text")
+
+    def start(self, env):
+        login = ["auth", "-p", "openai-compatible", "-k", KEY, "-m", "m", "-b", f"{URL}/v1"]
+        subprocess.run([*OFFLINE, UNLOCKED / "cline", *login], env=env, check=True, capture_output=True)
+        # Without the variable, it leaves a background server running.
+        return ["--act", "--auto-approve", "true", PROMPT], {"CLINE_SESSION_BACKEND_MODE": "local"}
+
+    def read(self, name):
+        return "read_files", {"files": [{"path": str(self.project / name)}]}
+
+    search = read
+
+    def shell(self, command):
+        return "run_commands", {"commands": [command]}
+
+
+KINDS = (Claude, Gemini, Codex, OpenCode, Kimi, Qwen, Copilot, Cline, Droid, Kilo, Pi)

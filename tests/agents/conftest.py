@@ -13,7 +13,7 @@ from tests.agents import clients, model
 IN_CI = ("claude", "gemini", "codex")
 CLIENTS = {
     kind.name: pytest.param(kind, id=kind.name, marks=() if kind.name in IN_CI else pytest.mark.slow)
-    for kind in clients.Client.__subclasses__()
+    for kind in clients.KINDS
 }
 
 
@@ -34,6 +34,7 @@ class Desk:
         # Built from nothing, so that no real key or setting can reach a client.
         self.env = {"HOME": str(self.home), "PATH": f"{node}:{os.defpath}", "LANG": "C.UTF-8"}
         self.program = Path(sys.executable).with_name("blade-hooks")
+        self.folder = None  # where the client and our commands start, if not at the project's top
         self.output = ""  # what the client printed in its last run
         subprocess.run(["git", "init", "-q", self.project], env=self.env, check=True)
 
@@ -43,7 +44,12 @@ class Desk:
         return done.stdout
 
     def options(self, variables):
-        return {"cwd": self.project, "env": self.env | variables, "capture_output": True, "text": True}
+        return {
+            "cwd": self.folder or self.project,
+            "env": self.env | variables,
+            "capture_output": True,
+            "text": True,
+        }
 
     def add_rules(self, phase, tools, *rules):
         path = self.project / ".blade-hooks/settings.json"
@@ -55,7 +61,7 @@ class Desk:
     def run(self, script, subagent=()):
         """Run the client until it exits. Returns the main agent's requests to the model."""
         arguments, variables = self.client.start(self.env)
-        command = [str(clients.BIN / self.client.name), *arguments]
+        command = [str(self.client.folder / self.client.name), *arguments]
         job = json.dumps({"script": script, "subagent": subagent, "command": command})
         done = subprocess.run(
             [*clients.OFFLINE, sys.executable, model.__file__], input=job, **self.options(variables)
@@ -88,7 +94,7 @@ def strings(value):
 def bare_desk(request, tmp_path):
     """A desk at which `init` has not been run."""
     name = request.param.name
-    assert (clients.BIN / name).exists(), f"{name} is not installed. Run: scripts/test --all-agents"
+    assert (request.param.folder / name).exists(), f"{name} is not installed. Run: scripts/test --all-agents"
     desk = Desk(request.param, tmp_path)
     yield desk
     desk.blade_hooks("server", "stop")

@@ -9,7 +9,13 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "agent-home"
     folder.mkdir()
     monkeypatch.setenv("HOME", str(folder))
-    for name in ("XDG_CONFIG_HOME", "GEMINI_CLI_HOME", *(host.home_variable for host in HOSTS.values())):
+    for name in (
+        "XDG_CONFIG_HOME",
+        "GEMINI_CLI_HOME",
+        "PI_CODING_AGENT_DIR",
+        "FACTORY_HOME_OVERRIDE",
+        *(host.home_variable for host in HOSTS.values()),
+    ):
         monkeypatch.delenv(name, raising=False)
     return folder
 

@@ -17,7 +17,11 @@ EVENTS = {
     "cursor": ("sessionStart", "preToolUse", "postToolUse", "stop", "beforeSubmitPrompt", "sessionEnd"),
 }
 STAGES = ("start", "pre", "post", "stop", "prompt", "end")
-LACKS = {"easycode": ("stop", "prompt"), "zcode": ("end",), "opencode": ("end",)}
+LACKS = {
+    "easycode": ("stop", "prompt"),
+    "zcode": ("end",),
+    **dict.fromkeys(("opencode", "kilo", "cline"), ("end",)),
+}
 
 
 def stages(host):
@@ -45,6 +49,8 @@ ENVELOPES = {
     },
     "easycode": {**SESSION, "transcript_path": "", "timestamp": TIME},
     "zcode": {**LOGGED, "tool_use_id": "c1"},
+    "droid": LOGGED,
+    **{host: {**SESSION, "tool_use_id": "c1"} for host in ("pi", "cline")},
 }
 
 
@@ -56,7 +62,10 @@ CONTENT = {"file_path": FILE, "content": "x=1\n"}
 WRITES = dict.fromkeys(HOSTS, ("Write", CONTENT)) | {
     **dict.fromkeys(("gemini", "qwen", "easycode"), ("write_file", CONTENT)),
     "codex": ("apply_patch", {"command": patch("*** Add File: app.py", "+x=1")}),
-    "opencode": ("write", {"filePath": FILE, "content": "x=1\n"}),
+    **{host: ("write", {"filePath": FILE, "content": "x=1\n"}) for host in ("opencode", "kilo")},
+    "pi": ("write", {"path": FILE, "content": "x=1\n"}),
+    "droid": ("Create", CONTENT),
+    "cline": ("editor", {"path": FILE, "new_text": "x=1\n"}),
     "kimi": ("Write", {"path": FILE, "content": "x=1\n"}),
     "copilot": ("create", {"path": FILE, "file_text": "x=1\n"}),
 }
@@ -78,7 +87,7 @@ def payload(host, stage, tool=None, arguments=None, **more):
             "end": {"reason": "complete"},
         }
         return {"sessionId": "s1", "timestamp": MILLISECONDS, "cwd": "/project", **own[stage], **more}
-    if host == "opencode":
+    if host in ("opencode", "kilo"):
         call = {"tool": tool, "sessionID": "s1", "callID": "c1"}
         event = {
             "type": "session.idle" if stage == "stop" else "session.created",

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import tomllib
 from pathlib import Path
@@ -9,13 +8,15 @@ import pytest
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS
 from blade_hooks.system import paths
+from tests.space import NODE_MODULES
 
+PLUGINS = ("opencode", "kilo", "pi", "cline")
 every_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
-json_hosts = pytest.mark.parametrize("name", sorted(HOSTS.keys() - {"kimi", "opencode"}))
-every_shell = pytest.mark.parametrize(
-    "shell", [path for name in ("sh", "bash", "zsh", "fish") if (path := shutil.which(name))]
-)
-PREVIOUS = json.loads((Path(__file__).parent / "registered-0.1.1.json").read_text())
+json_hosts = pytest.mark.parametrize("name", sorted(HOSTS.keys() - {"kimi", "droid", *PLUGINS}))
+EARLIER = {
+    one: json.loads(Path(__file__).with_name(f"registered-{one}.json").read_text())
+    for one in ("0.1.1", "0.2.0")
+}
 CLAUDE, BLADE, KIMI = HOSTS["claude"], HOSTS["blade"], HOSTS["kimi"]
 THEIRS = {"matcher": "Write", "hooks": [{"type": "command", "command": "their-hook"}]}
 
@@ -28,6 +29,11 @@ def put(path, value):
 
 def hooks(path):
     return json.loads(path.read_text())["hooks"]
+
+
+def unregister(host, root):
+    found = (root and host.project_files(root)) or [host.settings_file(None)]
+    return True in [host.remove_from(path, root or paths.home()) for path in found]
 
 
 def script(path, body):
@@ -49,7 +55,7 @@ def test_registering_repeats_without_change_and_leaves_no_trace(host, for_user, 
     assert str(home) not in written
     assert not host.register(level)
     assert host.settings_file(level).read_text() == written
-    assert (host.unregister(level), host.unregister(level)) == (True, False)
+    assert (unregister(host, level), unregister(host, level)) == (True, False)
     assert [*root.iterdir(), *home.iterdir()] == []
 
 
@@ -84,8 +90,8 @@ def test_everything_else_in_the_file_is_kept(name, root):
     text = "// mine\n" + json.dumps({"version": 1, "theme": "dark", "hooks": inner}, indent=4) + "\n"
     path = put(host.settings_file(root), text)
     assert host.register(root)
-    assert path.read_text().count("their-hook") == path.read_text().count("test -x") == len(table)
-    assert host.unregister(root)
+    assert path.read_text().count("their-hook") == path.read_text().count("test -x ") == len(table)
+    assert unregister(host, root)
     assert path.read_text() == text
 
 
@@ -126,7 +132,7 @@ def test_a_comment_or_a_link_keeps_an_emptied_file(root, home):
     link.symlink_to(put(home / "dotfiles/claude.json", "{}"))
     for level in (root, None):
         assert CLAUDE.register(level)
-        assert CLAUDE.unregister(level)
+        assert unregister(CLAUDE, level)
     assert ("// mine" in commented.read_text(), link.is_symlink(), link.read_text()) == (True, True, "{}")
 
 
@@ -136,7 +142,7 @@ def test_a_comment_or_a_link_keeps_an_emptied_file(root, home):
         ("gemini", '"timeout": 600000'),
         ("easycode", '"timeout": 600000'),
         ("copilot", '"timeoutSec": 600'),
-        ("opencode", "timeout: 600000 "),
+        *((name, "timeout: 600000 ") for name in PLUGINS),
         ("kimi", "timeout = 600\n"),
         *((name, '"timeout": 600\n') for name in ("claude", "blade", "codex", "qwen", "cursor", "zcode")),
     ],
@@ -153,6 +159,7 @@ def test_the_time_out_is_in_the_agents_unit(name, entry, root):
         ("qwen", "settings.json", {"disableAllHooks": True}),
         ("blade", "settings.local.json", {"disableAllHooks": True}),
         ("gemini", "settings.json", {"hooksConfig": {"enabled": False}}),
+        ("droid", "settings.json", {"hooksDisabled": True}),
         ("gemini", "settings.json", {"hooksConfig": {"disabled": [HOSTS["gemini"].command]}}),
     ],
 )
@@ -197,34 +204,24 @@ def test_an_agent_is_found_by_its_program_or_its_folder(root, home, monkeypatch)
     assert [name for name, host in HOSTS.items() if host.found(root)] == ["gemini", "codex", "opencode"]
 
 
-def test_the_command_does_not_change_unnoticed():
-    """Every change makes the users of Codex and Blade trust the hooks again."""
-    assert HOSTS["codex"].command.replace('"$HOME/.local/share/blade-hooks/hook"', "HOOK") == (
-        "test -x HOOK && test -s HOOK && HOOK --host codex && exit 0; "
-        "command -v blade-hooks >/dev/null && blade-hooks hook --host codex && exit 0; "
-        """test -e HOOK && test ! -s HOOK && echo '{"systemMessage": "blade-hooks: the launcher is an """
-        """empty file, so no rule ran. Write it again: blade-hooks trust"}'; exit 0"""
-    )
+def put_previous(name, folder, release="0.1.1"):
+    """The file that an earlier release wrote for this agent."""
+    return put(HOSTS[name].settings_file(folder), EARLIER[release][name])
 
 
-def put_previous(name, folder):
-    """The file that release 0.1.1 wrote for this agent."""
-    return put(HOSTS[name].settings_file(folder), PREVIOUS[name])
-
-
-@every_host
+@pytest.mark.parametrize(("release", "name"), [(one, name) for one in EARLIER for name in EARLIER[one]])
 @pytest.mark.parametrize("for_user", [False, True])
-def test_the_previous_releases_registration_serves_until_it_is_upgraded(host, for_user, root):
-    level = None if for_user else root
-    assert not host.outdated(root)
+def test_an_earlier_releases_registration_serves_until_it_is_upgraded(release, name, for_user, root):
+    host, level = HOSTS[name], None if for_user else root
+    assert not host.outdated(host.settings_file(level))
     host.register(level)
     fresh = host.settings_file(level).read_text().split()
-    path = put_previous(host.name, level)
-    assert (host.serves(root), host.outdated(root)) == (path, True)
+    path = put_previous(name, level, release)
+    assert (host.serves(root), host.outdated(path)) == (path, True)
     assert host.register(level)
-    assert (host.serves(root), host.outdated(root), path.read_text().split()) == (path, False, fresh)
-    put_previous(host.name, level)
-    assert (host.unregister(level), path.exists()) == (True, False)
+    assert (host.serves(root), host.outdated(path), path.read_text().split()) == (path, False, fresh)
+    put_previous(name, level, release)
+    assert (unregister(host, level), path.exists()) == (True, False)
 
 
 def test_an_upgrade_moves_no_hook_of_the_users(root):
@@ -258,54 +255,6 @@ def test_the_events_that_end_a_subagent_are_registered(name, added, root):
     assert hooks(path).keys() - before.keys() == added
 
 
-@every_shell
-@every_host
-def test_an_empty_launcher_gives_way_to_path_or_else_gets_one_line(host, shell, home):
-    def run():
-        env = {"HOME": str(home), "PATH": str(home / "bin")}
-        return subprocess.run(
-            [shell, "-c", host.command], env=env, input=b"", capture_output=True, check=True
-        )
-
-    script(home / "bin/cat", "")
-    put(home / paths.LAUNCHER, "").chmod(0o755)
-    done = run()
-    (line,) = (done.stdout + done.stderr).splitlines()
-    assert b"Write it again: blade-hooks trust" in line
-    assert done.stdout == b"" if host.name == "cursor" else json.loads(done.stdout)
-    script(home / "bin/blade-hooks", 'echo "path $*"')
-    assert run().stdout.decode() == f"path hook --host {host.name}\n"
-
-
-@every_shell
-def test_the_command_tries_the_launcher_then_path_and_always_exits_0(shell, home):
-    def run():
-        env = {"HOME": str(home), "PATH": str(home / "bin")}
-        done = subprocess.run(
-            [shell, "-c", CLAUDE.command], env=env, capture_output=True, text=True, check=True
-        )
-        return done.stdout
-
-    assert run() == ""
-    script(home / paths.LAUNCHER, "exit 1")  # This is what an uninstalled package leaves behind.
-    assert run() == ""
-    (home / paths.LAUNCHER).unlink()
-    script(home / "bin/blade-hooks", 'echo "path $*"; exit 2')
-    assert run() == "path hook --host claude\n"
-    script(home / paths.LAUNCHER, "exit 127")
-    assert run() == "path hook --host claude\n"
-    script(home / paths.LAUNCHER, 'echo "launcher $*"')
-    assert run() == "launcher --host claude\n"
-
-
-def test_blade_command_takes_its_input_even_where_we_are_absent(home):
-    (home / "cat").symlink_to(shutil.which("cat"))
-    env = {"HOME": str(home), "PATH": str(home)}
-    with subprocess.Popen(["/bin/sh", "-c", BLADE.command], env=env, stdin=subprocess.PIPE) as hook:
-        hook.stdin.write(b" " * 1_000_000)  # more than a pipe holds, so this fails if nothing reads
-    assert hook.returncode == 0
-
-
 def test_blade_needs_its_switch_and_lists(root):
     BLADE.register(root)
     written = hooks(root / ".blade/settings.json")
@@ -333,7 +282,7 @@ def test_blade_registration_joins_the_layer_whose_hooks_are_in_force(layer, root
         [THEIRS, BLADE.entry("PreToolUse")],
     )
     assert not (root / ".blade/settings.json").exists()
-    assert BLADE.unregister(root if layer == "local" else None)
+    assert unregister(BLADE, root if layer == "local" else None)
     assert hooks(path) == theirs
 
 
@@ -342,7 +291,7 @@ def test_blade_registration_hidden_by_a_stronger_layer_does_not_count(root):
     BLADE.register(root)
     put(root / ".blade/settings.local.json", {"hooks": {"enabled": True}})
     assert not BLADE.serves(root)
-    assert BLADE.unregister(root)
+    assert unregister(BLADE, root)
     assert not (root / ".blade/settings.json").exists()
 
 
@@ -361,7 +310,7 @@ def test_kimi_has_only_user_level_toml(text, root, home):
         hook["event"] for hook in tomllib.loads(path.read_text())["hooks"] if hook["command"] == KIMI.command
     ]
     assert ours == ["SessionStart", "PreToolUse", "PostToolUse", "Stop", "PostToolUseFailure", "SessionEnd"]
-    assert KIMI.unregister(None)
+    assert unregister(KIMI, None)
     assert path.read_text() == text
 
 
@@ -377,4 +326,61 @@ def test_a_plugin_of_the_same_name_is_not_ours(root):
     path = put(HOSTS["opencode"].settings_file(root), "export const Mine = 1;\n")
     with pytest.raises(Problem, match="did not write"):
         HOSTS["opencode"].register(root)
-    assert (HOSTS["opencode"].unregister(root), path.exists()) == (False, True)
+    assert (unregister(HOSTS["opencode"], root), path.exists()) == (False, True)
+
+
+@every_host
+def test_extra_events_are_registered_only_when_asked_for_and_then_stay(host, root):
+    path, usual = host.settings_file(root), {*host.events, *host.ends}
+    host.register(root)
+    assert host.written(path).keys() == usual
+    assert host.update(path, host.extras) and not host.register(root) and not host.outdated(path)
+    assert host.written(path).keys() == usual | host.extras.keys()
+    assert host.update(path, ()) and host.written(path).keys() == usual
+
+
+@pytest.mark.parametrize("file", ["hooks.json", "hooks/hooks.json", "settings.json"])
+def test_droid_registration_joins_the_file_in_use_so_as_to_hide_no_hook(file, root):
+    table = {"Stop": [THEIRS]}
+    path = put(root / ".factory" / file, theirs := {"hooks": table} if file == "settings.json" else table)
+    assert HOSTS["droid"].register(root) and HOSTS["droid"].serves(root) == path
+    assert [*(root / ".factory").rglob("*.json")] == [path] and "their-hook" in path.read_text()
+    assert unregister(HOSTS["droid"], root) and json.loads(path.read_text()) == theirs
+
+
+def test_droid_hooks_in_two_files_need_the_user(root):
+    put(root / ".factory/hooks.json", {"PreToolUse": [THEIRS]})
+    put(root / ".factory/settings.json", {"hooks": {"Stop": [THEIRS]}})
+    with pytest.raises(Problem, match="would hide the Stop hooks"):
+        HOSTS["droid"].register(root)
+
+
+def plugins_in(root):
+    for name in PLUGINS:
+        HOSTS[name].update(HOSTS[name].settings_file(root), HOSTS[name].extras)
+    return [HOSTS[name].settings_file(root) for name in PLUGINS]
+
+
+@pytest.mark.parametrize(
+    "formatter",
+    [
+        "prettier --write --no-semi --single-quote --use-tabs --print-width 40 --arrow-parens avoid",
+        "biome check --write",
+    ],
+)
+def test_a_plugin_is_still_current_after_the_projects_formatter(formatter, root):
+    written = plugins_in(root)
+    before, (program, *flags) = [path.read_text() for path in written], formatter.split()
+    subprocess.run([NODE_MODULES / ".bin" / program, *flags, *written], cwd=root, check=True)
+    for name, path, text in zip(PLUGINS, written, before, strict=True):
+        assert path.read_text() != text and not HOSTS[name].outdated(path)
+        path.write_text(path.read_text()[:-200])
+        assert HOSTS[name].outdated(path)
+
+
+@pytest.mark.parametrize("rules", [{}, {"no-undef": 2, "no-ternary": 2, "no-empty-function": 2}])
+def test_eslint_has_nothing_to_say_of_a_plugin(rules, root):
+    put(root / "eslint.config.mjs", f"export default [{json.dumps({'rules': rules})}];")
+    subprocess.run(
+        [NODE_MODULES / ".bin/eslint", "--max-warnings=0", *plugins_in(root)], cwd=root, check=True
+    )

@@ -52,7 +52,7 @@ def test_what_the_model_hears(host, expected):
     assert reply(host, "post", Reply(for_model="diff")) == expected
 
 
-@pytest.mark.parametrize("host", ["qwen", "zcode"])
+@pytest.mark.parametrize("host", ["qwen", "zcode", "droid"])
 def test_an_agent_that_refuses_a_stale_edit_is_told_to_read_again(host):
     heard = reply(host, "post", Reply(for_model="diff"))["hookSpecificOutput"]["additionalContext"]
     assert heard == "diff\nRead a file that was rewritten before you edit it again."
@@ -73,7 +73,7 @@ def test_only_a_denial_sends_the_model_back_to_work(host):
         "gemini": {"decision": "deny", "reason": f"{SENT_BACK}why"},
         **{name: {"decision": "block", "reason": f"{SENT_BACK}why"} for name in ("qwen", "copilot")},
         "cursor": {"followup_message": f"{SENT_BACK}why"},
-        "opencode": {},
+        **{name: {} for name in ("opencode", "kilo", "cline")},
     }.get(host, BLOCK)
 
 
@@ -93,6 +93,7 @@ def test_a_denial_refuses_a_prompt(host):
 def test_the_model_is_briefed_where_the_agent_allows_it(stage, deaf):
     told = {host: HOSTS[host].reply(event(host, stage), Reply("news")) for host in having(stage)}
     assert {host for host, answer in told.items() if "news" not in answer} == deaf
+    assert {host for host in having(stage) if not event(host, stage).model_hears} == deaf
 
 
 @every_host
