@@ -41,10 +41,10 @@ def quickest_node():
 def project(*presets):
     """The peers and we read the same configs."""
     with tempfile.TemporaryDirectory() as base, closing(Space(base, server=True)) as space:
-        (folder := space.base / "node").mkdir()
-        (folder / "node").symlink_to(quickest_node()[1])
-        space.env["PATH"] = f"{folder}:{space.env['PATH']}"
         if presets:
+            (folder := space.base / "node").mkdir()
+            (folder / "node").symlink_to(quickest_node()[1])
+            space.env["PATH"] = f"{folder}:{space.env['PATH']}"
             space.with_node_tools(rules=None)
             space.put("eslint.config.mjs", ESLINT_CONFIG)
             space.put("pyproject.toml", '[tool.isort]\nprofile = "black"\n')

@@ -28,6 +28,9 @@ class Way(StrEnum):
     SPARE = "node_spare.cjs"
 
 
+_RESIDENT_WORDS = ("--expose-gc", "--max-semi-space-size=8", str(_WORKERS / Way.RESIDENT))
+
+
 class Kind(NamedTuple):
     """Workers of one kind can stand in for each other. Each has one tool, as tools patch what they share."""
 
@@ -36,6 +39,7 @@ class Kind(NamedTuple):
     cwd: Path
     env: tuple[tuple[str, str], ...]
     stamps: object  # of the interpreter and the tool's script
+    words: int = 1  # of a job's argv, before the tool's own arguments
 
 
 def copy_of(job: Job) -> Path | None:
@@ -57,6 +61,8 @@ def is_worth_learning(job: Job) -> bool:
 def kind_for(job: Job) -> Kind | None:
     """None for a native program, one behind a wrapper, and any install that we do not know."""
     program = job.argv[0]
+    if program == "node" and job.argv[1:]:
+        return _in_archive(job)
     if os.path.basename(program) != job.tool.program or not (head := _head(program)).startswith(b"#!"):
         return None
     if found := _PYTHON.match(os.fsdecode(head)):
@@ -87,9 +93,17 @@ def _for_node(job: Job, head: str) -> Kind | None:
     if not package or not (node := locate.on_path("node", cwd, env)):
         return None
     if package[1] in _RESIDENT:
-        flags = ("--expose-gc", "--max-semi-space-size=8")
-        return _kind(Way.RESIDENT, (node, *flags, str(_WORKERS / Way.RESIDENT), package[0]), cwd, env, script)
+        return _kind(Way.RESIDENT, (node, *_RESIDENT_WORDS, package[0]), cwd, env, script)
     return _kind(Way.SPARE, (node, "--require", str(_WORKERS / Way.SPARE), script), cwd, env, script)
+
+
+def _in_archive(job: Job) -> Kind | None:
+    """Yarn's Plug'n'Play has Node read the script through a loader, which NODE_OPTIONS names."""
+    package, cwd = _PACKAGE.match(job.argv[1]), copies.original(_mirror_of(job), job.cwd)
+    if not package or package[1] not in _RESIDENT or not (node := locate.on_path("node", cwd, job.env)):
+        return None
+    kind = _kind(Way.RESIDENT, (node, *_RESIDENT_WORDS, package[0]), cwd, dict(job.env), job.argv[1])
+    return kind._replace(words=2)
 
 
 def _kind(way: Way, argv: tuple[str, ...], cwd: Path, env: dict[str, str], script: str) -> Kind:

@@ -37,13 +37,12 @@ class _Spare:
             raise ConnectionAbortedError
         if stale := json.loads(os.read(self.answers, 1 << 16)):
             return {"stale": stale}
-        # The other end of that pipe closes as the process ends.
-        while not process.readable(self.answers, min(job.deadline, time.monotonic() + 0.05)):
-            if self.child.poll() is not None or self._flooded():
-                break
+        while (status := self.child.poll()) is None and not self._flooded():
             if time.monotonic() > job.deadline:
                 raise TimeoutError
-        if self._flooded() or (status := self.child.wait()) < 0:
+            if process.readable(self.answers, time.monotonic() + 0.05):  # it closes as the process ends
+                time.sleep(0.0005)
+        if status is None or status < 0 or self._flooded():
             return {}
         out, err = (os.pread(one, os.fstat(one).st_size, 0).decode("latin-1") for one in self.stdio[1:])
         return {"status": status, "stdout": out, "stderr": err}
@@ -69,10 +68,11 @@ class Spares(Worker):
         self.waiting = deque[_Spare]()
 
     def ask(self, job: Job) -> Message:
-        if not self.waiting:
-            self.waiting.append(_Spare(self.kind, job))
-        reply = self.waiting[0].run(job)
-        self.waiting.popleft().end()
+        spare = self.waiting.popleft() if self.waiting else _Spare(self.kind, job)
+        try:
+            reply = spare.run(job)
+        finally:
+            spare.end()
         while "stale" not in reply and len(self.waiting) < _AHEAD:
             self.waiting.append(_Spare(self.kind, job))
             self.pid = self.waiting[0].child.pid

@@ -72,8 +72,8 @@ class Lasting(Worker):
 
     def ask(self, job: Job) -> Message:
         """Bytes travel as Latin-1 in JSON. The worker first sends an empty line, to show that it lives."""
-        request = {"args": job.argv[1:], "text": job.text.decode("latin-1"), "copy": str(copy_of(job) or "")}
-        request |= {"cwd": str(job.cwd), "path": str(job.path)}
+        request = {"args": job.argv[self.kind.words :], "text": job.text.decode("latin-1")}
+        request |= {"cwd": str(job.cwd), "path": str(job.path), "copy": str(copy_of(job) or "")}
         patience = _START_PATIENCE if self.loading else PATIENCE
         self.channel.settimeout(patience)
         try:

@@ -68,7 +68,6 @@ def bench(space, monkeypatch):
 
 PYTHON_TOOLS = {
     "keeps state": "seen = []\ndef main(): seen.append(sys.stdin.read()); print(seen); return 3",
-    "keeps its folder": "def main(folder=os.getcwd()): print(open(folder + '/config').read())",
     "keeps its streams": "def main(a=sys.stdin, b=sys.stderr): b.write(a.read()); return 'failed'",
     "starts a program": "import subprocess\ndef main(): subprocess.run(['cat'])",
     "becomes a program": "def main(): os.execvp('sh', ['sh', '-c', 'cat; exit 4'])",
@@ -94,6 +93,7 @@ def test_a_python_tool_runs_warm(bench, habit):
         "open('config').read()",
         "os.path.exists('other')",
         "os.listdir()",
+        "os.getcwd()",
         "sys.argv[1:]",
         "print(1)",
         "input()",

@@ -99,6 +99,11 @@ for (const [look, names] of Object.entries({
 }
 modules.syncBuiltinESMExports();
 
+// What NODE_OPTIONS has loaded before us, such as Yarn's map of the packages.
+for (const [, quoted, bare] of (process.env.NODE_OPTIONS ?? "").matchAll(/--require[ =](?:"(.*?)"|(\S+))/g)) {
+  watch("content", quoted ?? bare, "");
+}
+
 const watchModule = (url) => url.startsWith("file:") && watch("content", url, "");
 let collectModules = () => {};
 if (modules.registerHooks) {

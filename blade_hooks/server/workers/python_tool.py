@@ -23,6 +23,8 @@ from typing import Any
 Outcome = tuple[int, bytes, bytes]
 # These two keep what they read only in lru_caches, so they need no fork, which would double their time.
 _REPEATABLE = ("black", "isort")
+# These packages keep the working folder only as a default, for which "." serves in every run.
+_TAKE_ANY_FOLDER = ("isort", "sqlfluff", "multiprocessing")
 _PURE = ("re", "typing", "fnmatch", "black_in_parts")  # their caches hold nothing of the disk
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _STANDARD = os.path.dirname(os.__file__)
@@ -63,6 +65,13 @@ def printed(descriptor: int) -> bytes:
     with open(descriptor, "rb", closefd=False) as file:
         file.seek(0)
         return file.read()
+
+
+def _being_imported() -> str:
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name != "_find_and_load":
+        frame = frame.f_back
+    return frame.f_locals["name"] if frame else "its script"
 
 
 def _reopened(stream: Any) -> Any:
@@ -115,6 +124,11 @@ class Tool:
             tool._looked_at(path)
             return _stat(path, *args, **options)
 
+        def getcwd() -> str:
+            if tool.importing and not (module := _being_imported()).startswith(_TAKE_ANY_FOLDER):
+                tool.doubt = f"{module} asks for the working folder"
+            return "." if tool.importing else _getcwd()
+
         def audit(event: str, args: tuple[Any, ...]) -> None:
             if tool.importing and event in ("open", "os.listdir", "os.scandir"):
                 tool._looked_at("./" if args[0] in (None, ".") else args[0])
@@ -134,8 +148,7 @@ class Tool:
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             able.update([stat] * (_stat in able))
         os.stat = stat
-        # A module that keeps the working folder then keeps a name for whichever one each run has.
-        os.getcwd = lambda: "." if tool.importing else _getcwd()
+        os.getcwd = getcwd
         sys.addaudithook(audit)
 
     @contextlib.contextmanager
