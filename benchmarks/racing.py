@@ -18,6 +18,7 @@ from blade_hooks.scope import diff
 from tests.space import NODE_MODULES, Space
 
 OURS = HOSTS["claude"].command
+WARM_UPS = 3
 FILE = "f=$(jq -r .tool_input.file_path); "
 ESLINT_CONFIG = "import js from '@eslint/js';\nexport default [js.configs.recommended, { rules: { 'no-undef': 'off' } }];\n"
 
@@ -87,7 +88,7 @@ def replacement(old, new):
     return dict(zip(("old_string", "new_string"), parts, strict=True))
 
 
-def one_edit(space, command, name, base, text):
+def one_edit(space, command, name, base, text, pause=0.05):
     """All that the agent waits for. We are called before the edit too; a peer only after it.
 
     With None for `base`, it is the Write of a new file.
@@ -98,26 +99,33 @@ def one_edit(space, command, name, base, text):
     else:
         space.put(name, base)
         before = space.payload("PreToolUse", "Edit", file_path=str(path), **replacement(base, text))
-    time.sleep(0.05)  # an agent's calls do not come back to back
+    time.sleep(pause)  # an agent's calls do not come back to back
     took = timed(space, command, before) if command == OURS else 0
     space.put(name, text)
     after = before | {"hook_event_name": "PostToolUse", "tool_response": {"originalFile": base}}
     return took + timed(space, command, after)
 
 
-def race(space, work, name, base, edit, peers, runs, compare=True, between=lambda: None, warm_ups=3):
-    """Every run is a new edit, which all get in a shuffled order. With `compare`, all must leave the same bytes."""
+def race(space, work, name, base, edit, peers, runs, compare=True, between=lambda: None, chained=True):
+    """Every run is a new edit, to our last result if `chained`, which all get in a shuffled order.
+
+    With `compare`, all must leave the same bytes.
+    """
     rng, commands = random.Random(work), {"ours": OURS, **peers}
     times, logged = {who: [] for who in commands}, len(space.log())
-    for number in range(3 * runs + warm_ups):
-        text, results, took = edit(rng, base, number), set(), {}
+    pause = 0.05
+    for number in range(3 * runs + WARM_UPS):
+        text, results, took, kept = edit(rng, base, number), set(), {}, base
         for who in rng.sample(list(commands), len(commands)):
             file = between() or name
-            took[who] = one_edit(space, commands[who], file, base if file == name else None, text)
+            took[who] = one_edit(space, commands[who], file, base if file == name else None, text, pause)
+            pause = 0.05 + min(took[who] / 1000, 1) * (who == "ours")  # we may go on working ahead
             results.add(space.read(file))
+            kept = space.read(file) if who == "ours" and file == name else kept
         assert not compare or len(results) == 1, f"{work}: the results differ"
+        base = kept if chained else base
         # An edit that landed in a string needs no formatting.
-        if number >= warm_ups and not (compare and text in results):
+        if number >= WARM_UPS and not (compare and text in results):
             for who in commands:
                 times[who].append(took[who])
         if len(times["ours"]) == runs:

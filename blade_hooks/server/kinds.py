@@ -53,9 +53,9 @@ def _mirror_of(job: Job) -> str:
     return next(filter(os.path.isabs, prefixes), "")
 
 
-def is_worth_learning(job: Job) -> bool:
-    """black's worker learns from a large file which of its parts are clean."""
-    return job.tool.program == "black" and 8_000 <= len(job.text) < 400_000
+def is_worth_learning(job: Job, kind: Kind) -> bool:
+    """From a large file, black's worker learns which parts are clean. A resident one remembers its answer."""
+    return (kind.way is Way.RESIDENT or job.tool.program == "black") and 4_000 <= len(job.text) < 400_000
 
 
 def kind_for(job: Job) -> Kind | None:

@@ -39,6 +39,11 @@ def with_fallback(
     return fallback(job)
 
 
+def _is_rerun(job: Job, last: Job | None) -> bool:
+    """Whether one step has run its tool on a second text, as it does in a file with older faults."""
+    return last is not None and (job.argv, job.deadline) == (last.argv, last.deadline)
+
+
 class Pool:
     def __init__(self, budget_kib: int = 0) -> None:
         self.workers: list[Worker] = []
@@ -57,7 +62,7 @@ class Pool:
         if not (kind := kind_for(job)):
             return
         key, alike = (job.tool.name, job.path), [worker for worker in self.workers if worker.kind == kind]
-        learns = is_worth_learning(job) and key not in self.learnt
+        learns = is_worth_learning(job, kind) and key not in self.learnt
         if (learns or not alike) and not any(worker.job for worker in alike):
             self.learnt = (self.learnt if len(self.learnt) < 1000 else set()) | ({key} if learns else set())
             self.run_warm(job, warming=True)
@@ -101,7 +106,7 @@ class Pool:
             while not self.closed:
                 alike = [worker for worker in self.workers if worker.kind == kind]
                 worker = next((one for one in alike if not one.job), None)
-                soon = any(one.is_preparing_for(job) for one in alike)
+                soon = any(one.is_preparing() for one in alike)
                 if not worker and not soon and len(alike) < _MOST_ALIKE and self._make_room():
                     try:
                         worker = (Spares if kind.way is Way.SPARE else Lasting)(kind, job.tool.name)
@@ -143,7 +148,9 @@ class Pool:
 
     def _give_back(self, worker: Worker, reply: Message) -> None:
         with self.changed:
-            worker.job, worker.since = None, time.monotonic()
+            if (job := worker.job) and worker.kind.way is Way.RESIDENT and _is_rerun(job, worker.last):
+                self.learnt.discard((job.tool.name, job.path))  # so its next text is worth having ready too
+            worker.job, worker.last, worker.since = None, job, time.monotonic()
             worker.jobs, worker.kib = worker.jobs + 1, reply.get("kib", 0)
             worker.in_parts += reply.get("in_parts", False)
             if "unfit" in reply:

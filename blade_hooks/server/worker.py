@@ -26,6 +26,7 @@ class Worker:
         self.kind, self.tool = kind, tool
         self.job: Job | None = None
         self.since = time.monotonic()  # when it last began or ended a job
+        self.last: Job | None = None
         self.warming = False
         self.pid = self.jobs = self.in_parts = self.kib = 0
 
@@ -36,9 +37,9 @@ class Worker:
     def end(self) -> None:
         raise NotImplementedError
 
-    def is_preparing_for(self, job: Job) -> bool:
-        """Whether waiting beats starting another: it is loading its tool, or learning this very file."""
-        return bool(self.job and (not self.jobs or (self.warming and self.job.path == job.path)))
+    def is_preparing(self) -> bool:
+        """Whether waiting beats starting another: it is loading its tool, or only working ahead."""
+        return bool(self.job and (not self.jobs or self.warming))
 
     def status(self) -> dict[str, Any]:
         who = {"pid": self.pid, "tools": [self.tool] * bool(self.jobs), "interpreter": self.kind.argv[0]}

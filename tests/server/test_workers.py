@@ -293,3 +293,19 @@ def test_a_tool_that_is_not_forked_keeps_nothing_of_one_project_for_the_next(ben
         )
         seen.add(bench.same(BIN / name, *args, text=text, cwd=folder, name=f"{folder}/a.py", tool=tool))
     assert len(seen) >= 4 and bench.said == f"{name} ran warm"
+
+
+def test_a_remembered_answer_does_not_outlive_what_it_rests_on(bench):
+    type_aware(space := bench.space, "projectService")
+    texts = {"a.ts": "export function f() {}\n", "b.ts": "import { f } from './a';\nf();\n"}
+
+    def floats(name):
+        args = ("--format", "json", "--stdin", "--stdin-filename", space.put(name, texts[name]))
+        program, tool = space.root / "node_modules/.bin/eslint", presets.load().tools["eslint"]
+        return bench.run(bench.job(program, *args, text=texts[name], name=name, tool=tool)).status
+
+    assert [floats("a.ts"), floats("b.ts"), floats("b.ts")] == [0, 0, 0]
+    texts["a.ts"] = "export async function f() {}\n"
+    assert [floats("a.ts"), floats("b.ts"), floats("b.ts")] == [0, 1, 1]
+    space.put("a.ts", "export function f() {}\n")
+    assert floats("b.ts") == 0 and bench.said == "eslint ran warm"

@@ -160,6 +160,8 @@ const isHeld = (name) => types.watchers.get(name)?.size || [...types.services].s
 
 // The import plugin's resolvers answer from caches, one of them in native code. They are emptied for each file.
 const importCaches = new Set();
+let usesImports = false;
+disk.whenLoaded(/\/(eslint-module-utils|resolve|\w+-resolver)\//, () => (usesImports = true));
 disk.whenLoaded(/\/eslint-module-utils\/ModuleCache\.js$/, ({ exports }) => {
   around(exports.default.prototype, "set", (real, _, cache) => (importCaches.add(cache.map), real()));
 });
@@ -189,7 +191,7 @@ disk.readerNow = (look, name) => {
   return /^eslint-plugin-import\/lib\/exportMap/i.test(caller) && SCRIPT.test(name) && isModule(name) ? "imports" : "";
 };
 
-// Brings the readers up to date. `stale` names a change that needs a new worker, and `note` one that cost time.
+// Brings the readers up to date. `stale` names a change that needs a new worker; `changed` has all others.
 function update(subject) {
   const changes = disk.changes();
   const knowsTypes = !types.foreign && types.clears.has("clearWatchCaches");
@@ -200,7 +202,9 @@ function update(subject) {
   clearCycles();
   for (const cache of [...importCaches, emptied]) cache.clear();
   const cause = asTypes(() => updateTypes(changes.filter((one) => one.reader === "types"), subject));
-  return { note: cause ? `, with its types read again as ${cause} has changed` : "" };
+  // Programs that were dropped leave nothing to watch, so that counts as a change to all.
+  const changed = cause ? ["every file"] : changes.map((one) => one.name);
+  return { changed, note: cause ? `, with its types read again as ${cause} has changed` : "" };
 }
 
 // A service finds its configs by itself.
@@ -208,4 +212,7 @@ function afterwards() {
   for (const service of types.services) asTypes(() => service.configuredProjects.forEach((one) => noteConfig(one.getConfigFilePath())));
 }
 
-module.exports = { update, afterwards };
+// Whether every change that matters to an answer shows in `changed`. The import plugin's reads are not kept.
+const seesAll = () => !usesImports;
+
+module.exports = { update, afterwards, seesAll };

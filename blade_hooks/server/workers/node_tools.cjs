@@ -78,18 +78,19 @@ async function eslintOnCopy(folder, cli, args, copy, subject) {
   return wasRead && (process.exitCode < 2 || Buffer.concat(printed.stderr).includes("suppressions left"));
 }
 
-// prettier is asked about a file's earlier text too, which it has often just seen. While nothing that it read has
-// changed, its answer cannot have.
+// A tool is often asked about a file's earlier text too, and the pool has it answer that while nobody waits.
+// As long as nothing else that it read has changed, its answer cannot have.
 const answers = new Map();
-const MOST_ANSWERS = 8;
+const MOST_ANSWERS = 16;
 
 async function answer(folder, request) {
-  const { stale, note } = sources.update(request.path);
+  const { stale, note, changed } = sources.update(request.path);
   if (stale) return { stale };
-  const key = path.basename(folder) === "prettier" && JSON.stringify([request.args, request.text]);
-  const reply = answers.get(key) ?? (await call(folder, request));
+  for (const [key, { subject }] of answers) if (changed.some((name) => name !== subject)) answers.delete(key);
+  const key = JSON.stringify([request.args, request.text]);
+  const reply = answers.get(key)?.reply ?? (await call(folder, request));
   answers.delete(key);
-  if (key && reply.status === 0) answers.set(key, reply);
+  if ("status" in reply && !request.copy && sources.seesAll()) answers.set(key, { subject: request.path, reply });
   if (answers.size > MOST_ANSWERS) answers.delete(answers.keys().next().value);
   return { ...reply, note };
 }
