@@ -48,7 +48,10 @@ def run_and_cut(
     form = form_for(step, edit, command)
     made = judged(form, edit.text)
     if command.kind == "check":
-        return made
+        early = made.case is Case.DONE and edit.baseline is not None and not edit.finished
+        told = tuple(one for one in made.findings if not (early and one.code in command.deferred))
+        exit = process.Result(0) if made.findings and not told else made.exit
+        return made._replace(findings=told, exit=exit, waiting=told != made.findings)
     if form is Form.ALL:
         check = partial(run, Form.CHECK) if "edits" in command.report else None
         return cut(step, edit, made, partial(run, form), command.kind == "fix", check)

@@ -84,7 +84,7 @@ def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message
 
 
 def _landed(new: Path, old: Path) -> Path:
-    """After `cp -r a b`, b is a folder, so the command reads as a copy into it. It may have been made by it."""
+    """Once `cp -r a b` has made the folder b, the command reads as a copy into that."""
     return (
         new.parent if new != old and new.name == old.name and not new.exists() and not old.is_file() else new
     )

@@ -68,9 +68,11 @@ def _waits(item: Any) -> bool:
     return isinstance(item, dict) and str(item.get(schema.key_in(item, "when"))).lower() == "stop"
 
 
-def _turn(item: Any) -> tuple[bool, bool]:
-    """What linters and sorters change needs formatting, so they go first. The turn's end comes last."""
-    return _waits(item), any("format" in call.tool.jobs(call.command) for call in calls_in(item))
+def _turn(item: Any) -> tuple[bool, bool, bool]:
+    """Fixers go before formatters, and those before what only reports. The turn's end comes last."""
+    found = calls_in(item)
+    reports = bool(found) and all(call.command and call.command.kind == "check" for call in found)
+    return _waits(item), reports, any("format" in call.tool.jobs(call.command) for call in found)
 
 
 def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:

@@ -124,9 +124,8 @@ def _arguments(use: Use, start: Path) -> Iterator[list[str]]:
             yield [word]
             continue
         is_path = value == UNKNOWN or "*" in value or "{" in value or (start / value).exists()
-        takes = (
-            f"{word}=" in use.command.options or _IDLE_OPTION.fullmatch(word) or _NAMES_A_PATH.search(word)
-        )
+        listed = f"{word}=" in (*use.command.options, *use.command.checking)
+        takes = listed or _IDLE_OPTION.fullmatch(word) or _NAMES_A_PATH.search(word)
         yield [word, words.pop(0)] if not value.startswith("-") and (takes or not is_path) else [word]
 
 
@@ -154,7 +153,7 @@ def _read(use: Use, root: Path) -> Use:
             (exclude if words[0].startswith("!") else files).extend(
                 globs.from_folder(words[0].lstrip("!"), folder)
             )
-        elif calls.OTHER_JOB.fullmatch(flag) or flag in command.checking:
+        elif calls.OTHER_JOB.fullmatch(flag) or {flag, f"{flag}="} & {*command.checking}:
             checks = True
         elif kinds and use.direct:
             exclude += _excluded(value, kinds[-1], folder)

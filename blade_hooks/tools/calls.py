@@ -122,7 +122,8 @@ def _extra_options(args: tuple[str, ...], command: Command) -> tuple[str, ...] |
     wanted, extra = list(presets.words(command.run)[1:]), []
     takes_value = False  # whether the last word was a flag that may
     # A flag with which we ask for layout alone would replace the user's own.
-    refused = {*command.checking, *(set(command.layout or ()) - set(command.stdin or ()))}
+    refused = {flag.rstrip("=") for flag in command.checking}
+    refused |= set(command.layout or ()) - set(command.stdin or ())
     remaining = iter(args)
     for word in remaining:
         word, follows_flag, takes_value = command.aliases.get(word, word), takes_value, False

@@ -11,6 +11,9 @@ from typing import Any
 from blade_hooks.errors import Problem
 from blade_hooks.system import files, jsonfile, paths
 
+# A config with no suffix, such as .flake8, is INI if it starts with a section.
+_INI_START = re.compile(rb"(?:[ \t]*(?:[#;].*)?\r?\n)*\[[\w.: -]+\][ \t]*\r?\n")
+
 
 @lru_cache(maxsize=64)
 def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
@@ -25,7 +28,7 @@ def _parse(data: bytes, name: str) -> Mapping[str, Any] | str:
             return _yaml(data)
         if suffix == ".editorconfig":  # its keys, whatever files they are for
             return dict(re.findall(r"(?m)^\s*(\w+)\s*=(.*)", data.decode("utf-8-sig")))
-        if suffix in (".cfg", ".ini"):
+        if suffix in (".cfg", ".ini") or (suffix == name and _INI_START.match(data)):
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(data.decode("utf-8-sig"), name)
             return {title: dict(parser[title]) for title in parser.sections()}
