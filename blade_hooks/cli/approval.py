@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from blade_hooks.cli import terminal, workspace
+from blade_hooks.cli import agents, terminal, workspace, written
 from blade_hooks.cli.terminal import DIM, GOOD, WARN, Styled, bold, dim
 from blade_hooks.config import layers, project, schema, trust
 from blade_hooks.config.layers import LOCAL, PROJECT, USER, Rule
@@ -45,6 +45,9 @@ def approve() -> int:
     trust.save(project.approving(found.root, found.rules, found.layers, off=found.switched_off))
     launcher.install()
     terminal.item(GOOD, "approved", paths.shown(found.root))
+    texts = written.as_now(found.root)
+    agents.after_trust(found)
+    written.tidy(workspace.load(found.root), texts)
     return 0
 
 

@@ -60,6 +60,7 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], choices: Choice
         if added:
             _warn_of_other_layers(scope)
     registered = [host for host in hosts if agents.register(host, scope, dry_run, moved)]
+    agents.after_init(workspace.load(root, {}), registered, user, dry_run)
     if not hosts:
         first, *others = HOSTS
         terminal.item(

@@ -46,9 +46,8 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
 
 
 def _is_repeat(seen: Handled, step: Step) -> bool:
-    event, unchanged = step.event, seen.stamp == files.stamp(step.path or "")
-    again = (seen.is_fresh and bool(event.call)) or seen.is_repeat_through(event.via)
-    return unchanged and again and event.phase in (Phase.PRE, Phase.POST)
+    unchanged = seen.stamp == files.stamp(step.path or "")
+    return unchanged and seen.is_repeated_by(step.event) and step.event.phase in (Phase.PRE, Phase.POST)
 
 
 def _fail_closed(unrun: Sequence[Step], why: str) -> list[Message]:

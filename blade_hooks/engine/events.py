@@ -81,9 +81,9 @@ def _after(event: Event, effects: Effects) -> list[Message]:
 
 def _once(event: Event, effects: Effects) -> list[Message]:
     """An agent that also runs another's hooks sends each event twice. Both get the same answer."""
-    key = event.phase, event.name.lower(), event.subagent
+    key = event.phase, event.name.lower(), event.subagent, event.call
     with files.lock(f"{effects.session.folder}/{event.phase}{event.subagent}", effects.deadline):
-        if (seen := effects.session.get(Handled, key)) and seen.is_repeat_through(event.via):
+        if (seen := effects.session.get(Handled, key)) and seen.is_repeated_by(event):
             return [Message(To.AGENT, seen.denial)] * bool(seen.denial)
         messages = _moment(event, effects)
         effects.session.put(key, Handled(None, time.time(), event.via, replies.denial(messages)))

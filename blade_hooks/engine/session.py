@@ -64,7 +64,7 @@ class Call(NamedTuple):
     ended: int
     copies: dict[str, str]  # the files and folders that it copied or moved, each with its source
     unpacks: bool
-    commits: bool
+    stages: bool  # it hands its own work to git, and has git bring nothing
     patches: bool
     handled: list[str]  # the files that it named, which have had their rules
 
@@ -110,13 +110,9 @@ class Handled(NamedTuple):
     via: str
     denial: str
 
-    @property
-    def is_fresh(self) -> bool:
-        return time.time() - self.time < 10
-
-    def is_repeat_through(self, via: str) -> bool:
+    def is_repeated_by(self, event: Event) -> bool:
         """Without a call id, only its coming through another registration tells a repeat from a new event."""
-        return self.is_fresh and via != self.via
+        return time.time() - self.time < 10 and (bool(event.call) or event.via != self.via)
 
 
 class Told(NamedTuple):

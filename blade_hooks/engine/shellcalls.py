@@ -3,6 +3,8 @@
 import os
 import re
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from blade_hooks.system import files, git, paths
 
 _NOT_COMMITTED = (
     "blade-hooks: this command wrote files and committed them before they were laid out. "
-    "Stage the changes above, and amend the commit or make another."
+    "The changes above are not in that commit: amend the commit, or make another."
 )
 
 
@@ -68,19 +70,41 @@ def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message
     waiting = {Path(one.path) for one in owed} | {Path(one.path) for one in mine()}
     due = {path for path in waiting - rewritten if any(paths.inside(path, top) for top in tops)}
     # A file that is staged whole goes into the commit too. One that is staged in part stays as it is.
-    top = git.top(paths.real(event.cwd))
-    others = [path for path in waiting - rewritten - due if top and paths.inside(path, top)] * command.commits
-    staged = git.texts(top, "", others, effects.env) if top else {}
-    whole = [
-        path for path, text in staged.items() if text.splitlines() == (files.peek(path) or b"").splitlines()
-    ]
+    whole = _staged_whole(waiting - rewritten - due if command.commits else (), effects)
     due |= set(whole)
     messages = edits.lay_out(event, [one for one in owed if Path(one.path) in due], effects)
     messages += edits.finish(event, [one for one in mine() if Path(one.path) in due], effects)
-    changed = [path for path in whole if (files.peek(path) or b"").splitlines() != staged[path].splitlines()]
-    if top and changed and (fault := git.stage(top, changed, effects.env)):
-        messages.append(Message(To.USER, f"blade-hooks: its changes could not be staged: {fault}"))
-    return messages
+    return messages + _stage_again(whole, messages, effects)
+
+
+def _by_repository(some: Iterable[Path]) -> dict[Path, list[Path]]:
+    groups = defaultdict(list)
+    for path in some:
+        if top := git.top(path.parent):
+            groups[top].append(path)
+    return groups
+
+
+def _staged_whole(some: Iterable[Path], effects: Effects) -> list[Path]:
+    """The files whose very text is in git's index."""
+    staged = (
+        pair
+        for top, own in _by_repository(some).items()
+        for pair in git.texts(top, "", own, effects.env).items()
+    )
+    return [path for path, text in staged if text.splitlines() == (files.peek(path) or b"").splitlines()]
+
+
+def _stage_again(whole: list[Path], messages: list[Message], effects: Effects) -> list[Message]:
+    """What was staged whole stays so, now that we have changed it."""
+    changed = {message.path for message in messages if message.is_change}
+    groups = _by_repository(path for path in whole if path in changed)
+    faults = (git.stage(top, own, effects.env) for top, own in groups.items())
+    return [
+        Message(To.USER, f"blade-hooks: its changes could not be staged: {fault}")
+        for fault in faults
+        if fault
+    ]
 
 
 def _landed(new: Path, old: Path) -> Path:
@@ -93,18 +117,22 @@ def _landed(new: Path, old: Path) -> Path:
 def after(event: Event, effects: Effects) -> list[Message]:
     """A call that failed may still have written files."""
     ended, session, key = time.time_ns(), effects.session, _key(event)
-    command, messages = _command(event, event.actions[0], effects), []
+    command, messages = _command(event, event.actions[0], effects), list[Message]()
     if not command.may_write:
         return []
     command = command._replace(copies={_landed(new, old): old for new, old in command.copies.items()})
     authors.follow_moves(session, command.copies)
     written = list(authors.written_by_shell(session, event, key, command))
+    named, owed = [paths.real(one.values["file_path"]) for one in written], list[Owed]()
+    authors.forget(session, event, key)
+    if tree.end(event, ended, command, list(map(str, named)), effects):
+        tree.look(event, projects.around(event, None, effects)[0][0], effects)
+        owed = session.all(Owed)
+    whole = _staged_whole([*named, *(Path(one.path) for one in owed)] if command.stages else (), effects)
     for action in written:
         messages += edits.after(event, action, WRITE, effects)
-    authors.forget(session, event, key)
-    if tree.end(event, ended, command, [one.values["file_path"] for one in written], effects):
-        tree.look(event, projects.around(event, None, effects)[0][0], effects)
-        messages += edits.lay_out(event, session.all(Owed), effects)
+    messages += edits.lay_out(event, owed, effects)
+    messages += _stage_again(whole, messages, effects)
     if command.commits and not event.failed and any(message.is_change for message in messages):
         messages.append(Message(To.MODEL, _NOT_COMMITTED))
     return messages

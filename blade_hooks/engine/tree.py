@@ -56,10 +56,11 @@ def end(event: Event, ended: int, command: Writes, handled: list[str], effects: 
             return False
         running = [who for who in calls.running if who != event.subagent]
         copies = {str(path): str(source) for path, source in command.copies.items()}
+        stages = bool(command.stages or command.commits) and not command.restores
         until = _FOREVER if event.background or command.detaches else ended
-        call = Call(began, until, copies, command.unpacks, command.commits, command.patches, handled)
+        call = Call(began, until, copies, command.unpacks, stages, command.patches, handled)
         session.put(None, calls._replace(running=running, ended=[*calls.ended[-50:], tuple(call)]))
-    return bool(calls.tops) and (command.commits or all(git.size(Path(top)) <= SMALL for top in calls.tops))
+    return bool(calls.tops) and (stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
 
 
 def awaits_look(session: Session, path: Path) -> bool:
@@ -113,7 +114,12 @@ def _look_at(top: Path, event: Event, calls: Sequence[Call], unsettled: int, eff
     old = session.get(Picture, top)
     was = old.stamps if old else {}
     stamps = {name: files.stamp(f"{top}/{name}") for name in names}
-    committed = bool(old and old.head != head and any(one.commits for one in calls))
+    committed = bool(
+        old
+        and old.head != head
+        and any(one.stages for one in calls)
+        and git.only_commits_since(top, old.head)
+    )
     listed = git.changed_between(top, old.head, head, env) if old and committed else []
     now = stamps | {name: files.stamp(f"{top}/{name}") for name in listed}
     differing = [name for name, stamp in now.items() if name not in was or was[name] != stamp]
@@ -158,7 +164,7 @@ def _changes(
         if str(path) in call.handled or (text is not None and diff.plain(text) == diff.plain(before)):
             continue
         source = _source(path, call)
-        left_alone = text is None or call.unpacks or (path in stored and not call.commits)
+        left_alone = text is None or call.unpacks or (path in stored and not call.stages)
         start = before
         if source and text is not None:
             start = earlier.get(source) or files.peek(source) or text

@@ -118,6 +118,16 @@ def has_filters(work_tree: Path) -> bool:
     return any(re.search(rb"(?i)\[\s*(?:filter|include)", files.peek(one) or b"") for one in configs)
 
 
+def only_commits_since(work_tree: Path, old: str) -> bool:
+    """Whether git's own record shows that HEAD has moved from there by `git commit` alone."""
+    for row in reversed((files.peek(_own_dir(work_tree) / "logs/HEAD") or b"").splitlines()):
+        if not row.partition(b"\t")[2].startswith(b"commit"):
+            return False
+        if row.startswith(old.encode() if old.isalnum() else b"0" * 40):
+            return True
+    return False
+
+
 def changed_between(work_tree: Path, old: str, new: str, env: Mapping[str, str]) -> list[str]:
     """Before the first commit, `old` is no id."""
     asked = ["diff-tree -r -z --name-only", old, new] if old.isalnum() else ["ls-tree -r -z --name-only", new]

@@ -164,7 +164,7 @@ def test_an_import_survives_until_the_turn_ends(served):
     assert served.write("a.py", "import os\nimport sys\n").stdout == ""
     served.edit("a.py", "import sys\n", "import sys\n\nprint(os.sep)\n")
     assert "import sys" in served.read("a.py")
-    assert served.stop().stdout == ""
+    assert served.stop().user == "blade-hooks fixed a.py: removed `import sys`"
     assert served.read("a.py") == "import os\n\nprint(os.sep)\n"
     assert "-import sys" in served.send(served.payload("PostToolUse", "Read", file_path="a.py")).model
 

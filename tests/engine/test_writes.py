@@ -109,6 +109,7 @@ def test_in_a_large_repository_layout_comes_before_the_commit_even_after_an_edit
     "command",
     [
         "git checkout -q other",
+        "git commit -q --allow-empty -m x && sh -e ../switch.sh",
         "git merge -q other",
         "git merge -q --squash other",
         "git rebase -q other",
@@ -130,6 +131,7 @@ def test_what_git_brings_and_plain_copies_stay(repo, command):
     repo.git("checkout", "-q", "-")
     repo.put("src/a.py", f"{OLD}c  =  3\n")
     repo.git("stash")
+    repo.put("../switch.sh", "git checkout -q other")
     repo.put("../pop.sh", "git stash pop")
     repo.put("../outside/deep/c.py", "y=2\n")
     repo.shell(command)
@@ -225,6 +227,13 @@ def test_a_file_staged_whole_is_finished_and_one_staged_in_part_is_not(repo):
 def test_a_command_that_writes_and_commits_is_told_to_amend(repo):
     assert "amend the commit" in repo.shell(f"{CODEMOD} && git commit -qam x").model
     assert repo.read("src/a.py") == CHANGED
+
+
+@pytest.mark.parametrize("write", [CODEMOD, "sed -i \"s/OLD/{'k':1}/\" src/a.py"])
+def test_what_a_command_writes_and_stages_is_staged_as_laid_out(repo, write):
+    repo.shell(f"{write} && git add -A")
+    repo.shell("git commit -qm x")
+    assert repo.git("show", "HEAD:src/a.py") == CHANGED and repo.git("status", "--porcelain") == ""
 
 
 def test_a_new_finding_is_told_on_any_line_and_an_old_one_never(repo):
