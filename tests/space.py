@@ -6,19 +6,23 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from blade_hooks.hosts import HOSTS
-from blade_hooks.system import paths
+from blade_hooks.system import paths, process, programs
 
 ROOT = Path(__file__).parent.parent
+WINDOWS = sys.platform == "win32"
 BIN = Path(sys.executable).parent
 NODE_MODULES = ROOT / "tests/tools/node_modules"
 PYTHON_RULE = "black {file_path} && isort {file_path}"
 PRETTIER_RULE = "npx prettier --write {file_path}"
 ESLINT_RULE = "npx eslint --fix {file_path}"
 MESSY, TIDY = "import sys\nimport os\nx = {'a':1}\n", 'import os\nimport sys\n\nx = {"a": 1}\n'
+# Programs on Windows expect these, and agents pass them on.
+_FROM_WINDOWS = ("COMSPEC", "PATHEXT", "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP")
 _calls = itertools.count()
 
 
@@ -31,8 +35,36 @@ def wait_for(condition, seconds=20):
 
 
 def alive(pid):
+    if WINDOWS:
+        return not process.outlast(int(pid), time.monotonic())
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+def install_as_on_windows(packages, folder):
+    """Gives the folder npm's own batch files for prettier and ESLint. A test may not be allowed to make links."""
+    (folder / ".bin").mkdir(parents=True)
+    node = Path(shutil.which("node"))
+    maker = node.parent / "node_modules/npm/node_modules/cmd-shim"
+    for name, script in (("prettier", "bin/prettier.cjs"), ("eslint", "bin/eslint.js")):
+        program = "require(process.argv[1])(...process.argv.slice(2))"
+        words = [node, "-e", program, maker, _near(packages, folder) / name / script, folder / ".bin" / name]
+        subprocess.run(words, input=b"", capture_output=True, check=True)
+
+
+def _near(packages, folder):
+    """A batch file names its program by a relative path, so both must be on one drive."""
+    if packages.drive == folder.drive:
+        return packages
+    copy = Path(
+        tempfile.gettempdir(), f"blade-hooks-{paths.digest((packages / '.package-lock.json').read_bytes())}"
+    )
+    if not (done := copy / "done").exists():
+        shutil.copytree(
+            packages, copy / "node_modules", ignore=shutil.ignore_patterns(".bin"), dirs_exist_ok=True
+        )
+        done.touch()
+    return copy / "node_modules"
 
 
 class Reply:
@@ -53,12 +85,19 @@ class Space:
         self.home.mkdir(parents=True)
         self.root.mkdir()
         # A version manager's shims would lead to the developer's own tools.
-        search = [one for one in os.environ["PATH"].split(":") if not one.endswith("/shims")]
-        self.env = {"HOME": str(self.home), "PATH": ":".join([str(BIN), *search]), "LANG": "C.UTF-8"}
+        search = [one for one in programs.search_path(os.environ) if not one.endswith("shims")]
+        self.env = {"HOME": str(self.home), "PATH": os.pathsep.join([str(BIN), *search]), "LANG": "C.UTF-8"}
         self.env |= {} if server else {"BLADE_HOOKS_SERVER": "0"}
         self.runtime = paths._runtime_name(self.home)
         self.session = "one"
-        self.git("init", "-q")
+        if WINDOWS:
+            self.env |= {name: os.environ[name] for name in _FROM_WINDOWS if name in os.environ}
+            self.env["USERPROFILE"] = self.env.pop("HOME")
+            self.runtime = self.home / ".local/state/blade-hooks/run"
+        if WINDOWS and not shutil.which("git"):  # as under Wine
+            (self.root / ".git").mkdir()
+        else:
+            self.git("init", "-q")
 
     def close(self):
         if list(self.runtime.glob("*.sock")):
@@ -66,6 +105,8 @@ class Space:
         shutil.rmtree(self.runtime, ignore_errors=True)
 
     def sh(self, *argv, cwd=None, env=None, stdin="", timeout=300):
+        if WINDOWS:  # there, subprocess would search our own PATH and not that of `env`
+            argv = (shutil.which(argv[0], path=self.env["PATH"]) or argv[0], *argv[1:])
         return subprocess.run(
             [str(word) for word in argv],
             cwd=cwd or self.root,
@@ -116,7 +157,10 @@ class Space:
 
     def with_node_tools(self, rules="{ 'no-var': 'error', 'no-unused-vars': 'error', 'no-undef': 'error' }"):
         assert NODE_MODULES.is_dir(), "scripts/test fetches the real prettier and eslint"
-        (self.root / "node_modules").symlink_to(NODE_MODULES)
+        if WINDOWS:
+            install_as_on_windows(NODE_MODULES, self.root / "node_modules")
+        else:
+            (self.root / "node_modules").symlink_to(NODE_MODULES)
         if rules:
             self.put("eslint.config.mjs", f"export default [{{ rules: {rules} }}];\n")
 
@@ -130,14 +174,20 @@ class Space:
             }
         return payload | ({"tool_response": response} if response else {})
 
+    def hook_command(self, host):
+        if not WINDOWS:
+            return ["/bin/sh", "-c", HOSTS[host].command]
+        batch = self.home / f"{paths.LAUNCHER}.cmd"
+        return [*([str(batch)] if batch.exists() else [str(BIN / "blade-hooks"), "hook"]), "--host", host]
+
     def send(self, payload, host="claude", **options):
         """Through the registered command, as an agent does."""
         text = payload if isinstance(payload, str) else json.dumps(payload)
-        return Reply(self.sh("/bin/sh", "-c", HOSTS[host].command, stdin=text, **options))
+        return Reply(self.sh(*self.hook_command(host), stdin=text, **options))
 
     def start(self, payload):
         """As send, without waiting."""
-        argv = ["/bin/sh", "-c", HOSTS["claude"].command]
+        argv = self.hook_command("claude")
         pipe = subprocess.PIPE
         child = subprocess.Popen(
             argv, cwd=self.root, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True

@@ -151,8 +151,8 @@ def absolute(name: str, cwd: Path | str) -> Path:
     if sys.platform != "win32":
         return Path("/" + os.path.normpath(os.path.join(cwd, name)).lstrip("/"))
     # Windows has many spellings of one file. Git Bash writes /c/x for C:/x.
-    name = re.sub(r"^//[?.]/(?=[A-Za-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", slashed(name)))
     name = re.sub(r"^(?:/cygdrive)?/([A-Za-z])(?:/|$)", r"\1:/", name)
+    name = re.sub(r"^//[?.]/(?=[A-Za-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", slashed(name)))
     drive, rest = os.path.splitdrive(os.path.join(cwd, name))
     rest = re.sub(r"::\$(?i:DATA|INDEX_ALLOCATION)|:\$(?i:I30:\$INDEX_ALLOCATION)", "", rest)
     # This also drops the dots and spaces at the end of a name, as Windows does.

@@ -155,3 +155,8 @@ def kill(leader: int) -> None:
     """As `end`, for a program of our own that has nothing to tidy up."""
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
+
+
+def memory_kib() -> int:
+    """How much the machine has."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 1024

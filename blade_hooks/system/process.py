@@ -23,7 +23,7 @@ else:
 
 REQUESTS_TO_END = _native.REQUESTS_TO_END  # the signals by which an agent ends a hook
 start, end, kill, outlast = _native.start, _native.end, _native.kill, _native.outlast
-private_input, readable = _native.private_input, _native.readable
+private_input, readable, memory_kib = _native.private_input, _native.readable, _native.memory_kib
 
 
 class Result(NamedTuple):

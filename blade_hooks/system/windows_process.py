@@ -160,3 +160,10 @@ def end(leader: int) -> None:
 
 
 kill = end
+
+
+def memory_kib() -> int:
+    """How much the machine has."""
+    status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX begins with its own size, and then has the total
+    _kernel.GlobalMemoryStatusEx(status)
+    return int(status[1]) // 1024
