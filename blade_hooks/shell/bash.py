@@ -131,7 +131,7 @@ def _in_git_bash(
         listeners, ask = {calls.listener.fileno(): take_call}, calls.ask
     # Such a value may look like a path, and must reach a program as it is all the same.
     texts = template.needs - _PATHS
-    stored = any(re.search(rf"""=["']*\$\{{{variable(name)}\b""", template.script) for name in texts)
+    stored = any(re.search(rf"(=\S*|(=\(| in ).*)\$\{{{variable(name)}\b", template.script) for name in texts)
     exact = git_bash.NO_CONVERSION if stored or texts & template.as_arguments else {}
     text = script(git_bash.SOURCE, ask)
     argv, started = stack.enter_context(git_bash.script(find(env), text, data, {**env, **exact}))

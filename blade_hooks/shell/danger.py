@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from blade_hooks.shell import syntax
+from blade_hooks.shell import syntax, windows
 
 
 class Danger(NamedTuple):
@@ -45,7 +45,7 @@ _LANGUAGES = (
         r"perl|ruby|lua|luajit|Rscript|osascript|julia", r"-[acilnpsw0-9]*[eE]", "perl -e 'print shift' -- {}"
     ),
     _Language(r"php", r"-r", "php -r 'echo $argv[1];' -- {}"),
-    _Language(r"pwsh|powershell", r"(?i)-c(ommand)?$", "pwsh -File script.ps1 {}"),
+    _Language(r"pwsh|powershell", r"(?i)-c(ommand)?$", windows.AS_SCRIPT),
     _Language(r"g?sed", r"-[nErsuz]*e|--expression", "sed 's/a/b/' -- {}", {"-l": 1}, True),
     _Language(
         r"[gmn]?awk",
@@ -267,6 +267,9 @@ def _as_word(names: list[Node], index: int, is_path: bool) -> Danger | None:
         return _NAME
     if name == "printf" and index == start + 1:
         return Danger("printf's format", "printf '%s\\n' {}")
+    before = [syntax.text(word).strip("\"'") for word in names[start:index]]
+    if shell := windows.reads_as_code(before, passes_on=name in _PASSES_ON):
+        return Danger(f"the command line that `{shell}` parses", windows.AS_SCRIPT)
     for first, language in _languages(argv):
         code, script = _program_words(names, first, language)
         if index in code or (index == script and not is_path):
@@ -281,7 +284,7 @@ def _reads_code(command: Node) -> Danger | None:
         return None
     piped = Danger(f"text that `{syntax.program(argv[0])}` runs", "printf '%s' {} | sh script.sh")
     sources = argv[0] in ("source", ".") and argv[1:2] == ["/dev/stdin"]
-    if sources or syntax.program(argv[0]) in ("ssh", "parallel", "at"):
+    if sources or syntax.program(argv[0]) in ("ssh", "parallel", "at", "cmd", "cmd.exe"):
         return piped
     for first, language in _languages(argv):
         code, script = _program_words(names, first, language)

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from blade_hooks.errors import Problem
 from blade_hooks.model import PLACEHOLDERS
-from blade_hooks.shell import danger, syntax
+from blade_hooks.shell import danger, syntax, windows
 from blade_hooks.system import limits
 
 _NAMES = "|".join(PLACEHOLDERS)
@@ -94,6 +94,8 @@ class _Compiler:
             raise Problem(
                 "a command's name holds a no-break space, as text from a web page may. Type a plain one."
             )
+        windows.check_paths(commands)
+        is_chain = _is_chain(self.root)
         values: list[tuple[Node, str]] = []
         for found in re.finditer(_MASK.pattern.encode(), self.source):
             spelling = self.spellings[int(found[1])]
@@ -105,6 +107,8 @@ class _Compiler:
             if why := danger.find(node, is_path=name in ("file_path", "cwd"), folder=name == "cwd"):
                 fix = f"Pass it as data: {why.instead.replace('{}', spelling)}"
                 raise Problem(f"{spelling} would run as code: it is in {why.where}. {fix}")
+            if not is_chain:
+                windows.check_batch_file(node, spelling)
         calls = [command for command in commands if self.mentions(command, programs)]
         for index, command in enumerate(calls):
             first, *rest = syntax.words(command)
@@ -117,7 +121,7 @@ class _Compiler:
             script=script.decode(),
             needs=frozenset(spelling[1:-1] for _, spelling in values),
             as_arguments=frozenset(spelling[1:-1] for node, spelling in values if _is_argument(node)),
-            chain=tuple(map(self.words, commands)) if _is_chain(self.root) else (),
+            chain=tuple(map(self.words, commands)) if is_chain else (),
             calls=tuple(map(self.words, calls)),
             feeds=tuple(map(_feeds, calls)),
             writers=sum(map(_may_write, syntax.walk(self.root))),
@@ -247,7 +251,7 @@ def _is_argument(value: Node) -> bool:
             return False
         if parent.type == "command":
             names = syntax.words(parent)
-            return bool(names) and syntax.text(names[0]) not in syntax.BUILTINS
+            return bool(names) and syntax.text(names[0]) not in syntax.BUILTINS - {"exec"}
     return False
 
 
@@ -265,4 +269,7 @@ def _is_chain(root: Node) -> bool:
             node.type == "word" and re.search(r"[][*?~{}!]", syntax.text(node))
         ):
             return False
-    return root.named_child_count == 1 and "\\" not in syntax.text(root) and not root.has_error
+    unquoted = (
+        re.sub(r"'[^']*'", "", syntax.text(root)) if '"' not in syntax.text(root) else syntax.text(root)
+    )
+    return root.named_child_count == 1 and "\\" not in unquoted and not root.has_error

@@ -70,7 +70,7 @@ def passing_on(argv: Sequence[str], env: Mapping[str, str]) -> tuple[tuple[str, 
 
     They travel as octal escapes, in which MSYS2 finds no quote to remove and no pattern to expand.
     """
-    if not (bash := find(env)):
+    if not (bash := programs.first("bash", [os.path.dirname(argv[0])]) or find(env)):
         raise OSError(errno.EINVAL, MISSING, argv[0])
     escaped = (re.sub(rb"[^\w.-]", lambda byte: b"\\0%03o" % ord(byte[0]), os.fsencode(one)) for one in argv)
     return (bash, *_FLAGS, _RUN_WORDS, "bash", *(f"x{one.decode()}" for one in escaped)), _with_own_programs(

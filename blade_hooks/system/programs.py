@@ -40,6 +40,9 @@ def at(path: str) -> str | None:
     """The program that this path stands for. On Windows, its ending may have been left out."""
     if not _WINDOWS:
         return path if os.access(path, os.X_OK) and not os.path.isdir(path) else None
+    folder, name = os.path.split(path)
+    if os.path.basename(folder) == "bin" and os.path.exists(f"{os.path.dirname(folder)}/pyvenv.cfg"):
+        path = f"{os.path.dirname(folder)}/{SCRIPTS}/{name}"  # a team's settings may name .venv/bin/tool
     names = [path] if path.lower().endswith(_ENDINGS) else [path + ending for ending in _ENDINGS]
     return next(map(os.path.normpath, filter(os.path.isfile, names)), None)
 

@@ -210,6 +210,13 @@ def test_values_are_not_in_the_environment(tmp_path):
             "echo {content} | while read c; do $c; done",
         ),
         *("pdm run python -c {content}", "npm exec -- node -e {content}", "ruby -r json -e {content}"),
+        *("cmd /c check {file_path}", "CMD.exe //c type {file_path}", "echo {command} | cmd"),
+        *(
+            "pwsh -c ./a.ps1 {file_path}",
+            "powershell.exe ./a.ps1 {content}",
+            "pwsh -NoProfile -Com a -File {cwd}",
+        ),
+        *("timeout 5 pwsh -Command a {content}", "pwsh -e {content}", "./check.bat {file_path} || true"),
         *("x={content}; echo $((x))", "for ((i={content};;)); do :; done", "a && b | sh -c {command} > x"),
     ],
 )
@@ -253,6 +260,17 @@ def test_a_value_in_a_code_position_is_refused_with_the_safe_spelling(template):
             "c={content}; [[ ${#c} -gt 1000 ]]",
             "python -u check.py -c {content}",
         ),
+        *(
+            "pwsh -NoProfile -File a.ps1 -c {content}",
+            "pwsh ./a.ps1 {file_path}",
+            "powershell -f a.ps1 {content}",
+        ),
+        *(
+            "./check.bat {file_path}",
+            "./check.bat && echo {content}",
+            "grep cmd {file_path}",
+            "pwsh -File {file_path}",
+        ),
         "if [[ {file_path} == *.ts ]]; then npx prettier --write {file_path}; fi",
     ],
 )
@@ -286,3 +304,13 @@ def test_anything_else_does(template):
 def test_a_no_break_space_is_named(template):
     with pytest.raises(Problem, match="no-break space"):
         compile_template(template, frozenset())
+
+
+@pytest.mark.parametrize("template", [r".\scripts\check.ps1 {file_path}", r"python scripts\check.py"])
+def test_a_backslash_that_bash_would_drop_from_a_path_is_named(template):
+    with pytest.raises(Problem, match=r"Write it as (\./)?scripts/check\.p"):
+        compile_template(template, frozenset())
+
+
+def test_a_quoted_windows_path_needs_no_shell():
+    assert compile_template(r"'C:\my tools\a.exe' -x", frozenset()).chain == ((r"C:\my tools\a.exe", "-x"),)

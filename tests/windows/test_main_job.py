@@ -14,7 +14,7 @@ def test_from_init_to_log(tmp_path):
     try:
         space.put("pyproject.toml", "[tool.black]\n[tool.isort]\n")
         space.put("old.py", MESSY)
-        assert "was formatted" in space.cli("init", "--host", "claude", "--yes")
+        assert "was formatted" in space.cli("init", "--host", "claude")
         space.write("src/new é.py", MESSY)
         assert space.read("src/new é.py") == TIDY
         space.cli("run", "old.py")
@@ -67,9 +67,11 @@ def test_a_tools_excludes_hold(space):
         assert space.read(name) == text, name
 
 
-def test_the_projects_own_environment_comes_first(space):
+@pytest.mark.parametrize("program", ["black", ".venv/bin/black", ".venv/Scripts/black.exe"])
+def test_the_projects_own_environment_comes_first(space, program):
     space.put(".venv/Scripts/black.exe", (BIN / "black.exe").read_bytes())
-    space.settings("black {file_path}")
+    space.put(".venv/pyvenv.cfg", "")
+    space.settings(f"{program} {{file_path}}")
     trace = space.write("a.py", MESSY, env={"BLADE_HOOKS_DEBUG": "1"}).stderr
     assert f"black is {space.root / '.venv/Scripts/black.exe'}" in trace
 
