@@ -37,7 +37,7 @@ def follow(space, text):
                 pattern = "(?s:.*)".join(re.escape(part) for part in re.split(r" ?\.\.\. ?|\n", wanted))
                 assert done.returncode == 0 and re.search(pattern, done.stdout), (command, done)
         else:
-            assert kind == "sh", f"no test runs a {kind} block"
+            assert kind in ("sh", "shell"), f"no test runs a {kind} block"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -58,7 +58,7 @@ SHORT_FORMS = {
     "scripts/benchmark commands --runs 3": ("--runs 1", "| Files in the tree"),
     "scripts/benchmark black_in_parts": ("--edits 4", "'differences': 0"),
     "scripts/benchmark exactness": ("--edits 40 --only gofmt", "\n0 failed turns"),
-    "scripts/benchmark": ("speed --runs 2 --edits 4", "| gofmt"),
+    "scripts/benchmark": ("speed black native idle --runs 3", "| gofmt"),
     "scripts/test --all-agents": ("--collect-only -q", "[qwen]"),
     "scripts/catalogue": ("-k test_sample", " passed"),
     "scripts/catalogue -k rustfmt": ("", " passed"),

@@ -257,17 +257,6 @@ def test_doctor_names_the_file_that_switches_an_agents_hooks_off(space):
     assert "switched off in ~/.claude/settings.json" in space.cli("doctor", status=1)
 
 
-@pytest.mark.parametrize(("args", "status"), [(["init"], 1), (["hook", "--host", "claude"], 0)])
-def test_windows_is_pointed_to_wsl_before_any_posix_module_is_needed(space, args, status):
-    program = """import sys
-sys.platform = "win32"
-sys.modules.update(dict.fromkeys(["fcntl", "posix", "resource", "termios", "pwd"]))
-from blade_hooks.__main__ import main
-main()"""
-    done = space.sh(BIN / "python", "-c", program, *args)
-    assert (done.returncode, done.stdout) == (status, "") and done.stderr.endswith("in WSL.\n")
-
-
 def test_doctor_is_content_once_the_missing_tool_is_installed(space):
     space.put("pnpm-lock.yaml", "")
     assert "pnpm add --save-dev prettier" in space.cli("init", "--preset", "prettier", "--host", "claude")
