@@ -43,7 +43,9 @@ def say(*parts: str | Styled, error: bool = False) -> None:
 def verbatim(output: str, error: bool = False, end: str = "\n") -> None:
     """Print text of our own."""
     stream = sys.stderr if error else sys.stdout
-    stream.buffer.write(f"{output}{end}".encode(stream.encoding, "replace"))
+    # On Windows, Python gives a pipe the old local code page, while Git Bash and agents read UTF-8.
+    encoding = "utf-8" if sys.platform == "win32" else stream.encoding
+    stream.buffer.write(f"{output}{end}".encode(encoding, "replace"))
     stream.flush()
 
 

@@ -145,7 +145,7 @@ def lock(name: str) -> int:
         try:
             msvcrt.locking(record, msvcrt.LK_NBLCK, 1)
             return record
-        except PermissionError:
+        except OSError:
             if time.monotonic() > deadline:
                 os.close(record)
                 raise

@@ -1,4 +1,4 @@
-"""Checks for templates that were written for Windows. They hold on every system, as a team shares its rules."""
+"""Checks for templates that are meant for Windows. They hold everywhere, as a team shares its rules."""
 
 import re
 from collections.abc import Iterable, Sequence

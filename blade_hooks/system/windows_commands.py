@@ -143,7 +143,7 @@ def _shim(path: str, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> 
 
 
 def _batch(path: str, args: Sequence[str], env: Mapping[str, str]) -> Command:
-    _refuse_active(path, [path, *args])
+    _refuse_active(path, [*args, *re.findall("%", path)])  # in its quotes, the path is safe from the others
     return Command((f"{_system(env)}\\cmd.exe", *_FOR_BATCH, path, *args), env)
 
 
