@@ -23,6 +23,7 @@ class Program(NamedTuple):
 class _Search(NamedTuple):
     tool: Tool
     marker: Path  # the file that shows that the project uses the manager
+    folder: Path  # of the file that the tool is wanted for
     env: Mapping[str, str]
     retry: bool
 
@@ -96,7 +97,9 @@ def _mise(search: _Search) -> Iterator[Program]:
 
 def _yarn(search: _Search) -> Iterator[Program]:
     """Under Plug'n'Play the script lies in an archive, which Node reads through the project's loader."""
-    if script := search.ask("yarn", "bin", search.tool.program):
+    manifests = paths.above(["package.json"], search.folder, search.marker.parent)  # each has its own tools
+    scripts = (search.ask("yarn", "--cwd", str(one.parent), "bin", search.tool.program) for one in manifests)
+    if script := next(filter(None, scripts), ""):
         options = f'{search.env.get("NODE_OPTIONS", "")} --require "{search.marker.as_posix()}"'
         if (loader := search.marker.with_name(".pnp.loader.mjs")).is_file():
             options += f" --no-warnings --experimental-loader {loader.as_uri()}"
@@ -127,6 +130,7 @@ _BY_REGISTRY: dict[str, dict[str, _Manager]] = {
     "pypi": {
         "poetry.lock": _poetry,
         "Pipfile": _pipenv,
+        "pylock.toml": _pipenv,
         ".pdm-python": _pdm,
         "uv.lock": _uv,
         "hatch.toml": _hatch,
@@ -147,4 +151,4 @@ def copies(tool: Tool, folder: Path, top: Path, env: Mapping[str, str], retry: b
     """The tool's copies in the environments around a folder. The managers may run the project's own code."""
     managers = _BY_REGISTRY.get(tool.registry, {}) | _FOR_ALL
     for marker in paths.above(managers, folder, top):
-        yield from managers[marker.name](_Search(tool, marker, env, retry))
+        yield from managers[marker.name](_Search(tool, marker, folder, env, retry))

@@ -128,7 +128,7 @@ def test_a_python_tool_is_found_in_its_environment_also_from_a_worktree(online, 
                 "https://example.org/ruff-pre-commit", str(online.base / "ruff-hooks")
             )
         }
-    for name, text in files.items():
+    for name, text in (files | {"old.py": ""}).items():
         online.put(name, text)
     online.env |= {"UV_PROJECT_ENVIRONMENT": str(online.home / "env")} if manager == "uv" else {}
     online.git("add", "-A")
