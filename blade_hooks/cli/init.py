@@ -69,11 +69,14 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], choices: Choice
     if dry_run:
         terminal.say("Dry run: nothing was written.")
         return 0
+    missing = bool(scope) and install.offer(workspace.load(scope))
     if scope:
-        install.offer(workspace.load(scope))
         written.tidy(workspace.load(scope), texts)
-    with tempfile.TemporaryDirectory() as elsewhere:
-        trial.try_out(workspace.load(scope or paths.real(elsewhere)), [*registered, *HOSTS.values()][0])
+    if missing:
+        terminal.item(DIM, "not tried", "Once the tools are there, check them: blade-hooks doctor")
+    else:
+        with tempfile.TemporaryDirectory() as elsewhere:
+            trial.try_out(workspace.load(scope or paths.real(elsewhere)), [*registered, *HOSTS.values()][0])
     for host in registered:
         if host.steps:
             terminal.item(WARN, "your turn", f"{host.title}: {host.steps}")

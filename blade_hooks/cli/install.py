@@ -49,8 +49,8 @@ def install() -> int:
     return int(failed > 0)
 
 
-def offer(found: Project) -> None:
-    """For init, which fetches only what the user agrees to."""
+def offer(found: Project) -> bool:
+    """For init, which fetches only what the user agrees to. Gives whether a tool is still missing."""
     missing = _missing(found) if found.trusted else []
     for need in missing:
         terminal.item(WARN, "missing", need.fault)
@@ -61,10 +61,10 @@ def offer(found: Project) -> None:
         and sys.stdin.isatty()
         and click.confirm(f"Fetch {names} into a private cache?", default=True)
     ):
-        for need in fetchable:
-            _fetch(need)
-    elif any(advice.OURS not in need.fault for need in fetchable):
+        return sum(map(_fetch, fetchable)) < len(missing)
+    if any(advice.OURS not in need.fault for need in fetchable):
         terminal.say(UNDER_ITEM, f"Or fetch {names} into a private cache: {advice.OURS}")
+    return bool(missing)
 
 
 def _spec(need: Need) -> str:

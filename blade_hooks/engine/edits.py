@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from blade_hooks.engine import actions, authors, plan, projects, turns
+from blade_hooks.engine import actions, authors, plan, projects, turns, warmup
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message, To
 from blade_hooks.engine.session import Owed, Unfinished, Unformatted
@@ -38,6 +38,8 @@ def after(event: Event, action: Action, own_name: str, effects: Effects) -> list
         and turns.watches(around[0], path := paths.real(action.path))
     ):
         turns.note(effects.session, path, edit_of(path, files.peek(path) or b"").before)
+    if steps and action.tool == EDIT and action.path:  # what this edit leaves is the next one's earlier text
+        effects.warm_up(warmup.for_file(around[0], paths.real(action.path), effects, read=True))
     return messages + actions.run(steps, edit_of, effects)
 
 

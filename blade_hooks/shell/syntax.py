@@ -8,6 +8,8 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from blade_hooks.system import programs
+
 BUILTINS = frozenset(
     """. : [ alias bg break builtin caller cd command compgen continue coproc declare dirs disown echo enable
     eval exec exit export false fg getopts hash jobs kill let local mapfile popd printf pushd pwd read
@@ -106,7 +108,7 @@ def literal(node: Node) -> str | None:
 
 def program(word: str | None) -> str:
     """`./node_modules/.bin/prettier`, `prettier@3` and `black==24.1` by the program's bare name."""
-    return (word or "").rpartition("/")[2].partition("@")[0].partition("==")[0]
+    return programs.bare_name(word or "").partition("@")[0].partition("==")[0]
 
 
 def unwrapped(argv: list[str | None]) -> int:

@@ -66,7 +66,8 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
     if not work_tree:
         return True
     # Only git knows whether the file is tracked all the same.
-    return _ask(base, env, "check-ignore --stdin -z", stdin=b"./" + bytes(path.relative_to(base))).status != 1
+    name = os.fsencode(f"./{paths.shown(path, base)}")
+    return _ask(base, env, "check-ignore --stdin -z", stdin=name).status != 1
 
 
 def holds(path: Path, text: bytes, env: Mapping[str, str]) -> bool:
@@ -163,5 +164,5 @@ def listing(folder: Path, env: Mapping[str, str]) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [one for one in folders if not _NOT_SOURCE.fullmatch(one)]
-        found += [os.path.relpath(f"{parent}/{name}", folder) for name in names]
+        found += [paths.slashed(os.path.relpath(f"{parent}/{name}", folder)) for name in names]
     return sorted(found)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from blade_hooks.system import copies, git, paths
+from blade_hooks.system import copies, files, git, paths
 
 # What a tool has worked out about the real files must not pass for what holds of the copy, nor the reverse.
 _CACHE = re.compile(r"target|.*cache.*|\.tmp|.*\.tsbuildinfo")
@@ -38,7 +38,7 @@ def _fill(
     }
     folders = {folder for path in sources for folder in paths.upward(path.parent, top)} | {top}
     for folder in folders:
-        copies.within(prefix, folder).mkdir(0o700, parents=True, exist_ok=True)
+        copies.within(prefix, folder).mkdir(paths.PRIVATE, parents=True, exist_ok=True)
     for path in sources:
         if texts.get(path):
             copies.within(prefix, path).write_bytes(texts[path])
@@ -58,14 +58,14 @@ def _link(path: Path, twin: Path) -> None:
     if _CACHE.fullmatch(path.name) and not is_package:
         if path.is_dir():  # the copy has a cache of its own, which lasts, so that it builds dependencies once
             own = paths.runtime_dir() / "session-caches" / paths.digest(path)
-            own.mkdir(0o700, parents=True, exist_ok=True)
-            twin.symlink_to(own, target_is_directory=True)
+            own.mkdir(paths.PRIVATE, parents=True, exist_ok=True)
+            files.link(own, twin)
     elif (
         path.is_symlink() and "node_modules" in path.parts
     ):  # a workspace's own packages are to be the copy's
         inner = paths.real(path)
         own = twin.parent / os.readlink(path) if "node_modules" not in inner.parts else inner
-        twin.symlink_to(own, target_is_directory=True)
+        files.link(own, twin)
     elif path.is_dir() and (
         path.name == "node_modules" or (path.name[0] == "@" and path.parent.name == "node_modules")
     ):
@@ -73,4 +73,4 @@ def _link(path: Path, twin: Path) -> None:
         for child in path.iterdir():
             _link(child, twin / child.name)
     else:
-        twin.symlink_to(path, target_is_directory=path.is_dir())
+        files.link(path, twin)

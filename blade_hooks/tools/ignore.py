@@ -97,7 +97,7 @@ def _matches(syntax: str, value: object, relative: Path) -> bool:
     if not value:
         return False
     # A tool that walks the tree tests each folder on its way down, and then the file.
-    steps = [*(f"{parent}/" for parent in relative.parents[:-1]), str(relative)]
+    steps = [*(f"{parent.as_posix()}/" for parent in relative.parents[:-1]), relative.as_posix()]
     if syntax == "regex":
         try:
             expression = re.compile(str(value), re.X if "\n" in str(value) else 0)

@@ -54,7 +54,8 @@ def own_copy(name: str, folder: Path, root: Path) -> str | None:
 def program(name: str, folder: Path, place: Place, env: Mapping[str, str]) -> str | None:
     """For a command that we do not know: the project's copy, then the one on PATH, then ours."""
     if programs.is_path(name):
-        return str(path) if paths.exists(path := (place.folder or place.root) / name) else None
+        path = str((place.folder or place.root) / name)
+        return programs.at(path) or (path if paths.exists(path) else None)
     return (place.trusted and own_copy(name, folder, place.root)) or next(
         _global(name, folder, place, env), None
     )

@@ -154,13 +154,14 @@ def test_a_node_tool_is_found_under_plug_and_play_and_in_a_workspace(online, ins
     online.put("package.json", {"name": "top", "workspaces": ["cli"]})
     online.put("pnpm-workspace.yaml", "packages: [cli]\n")
     packages = {"prettier": "3.3.3", "@prettier/plugin-xml": "3.4.1"}
-    config = {"plugins": ["@prettier/plugin-xml"]}
+    online.put(
+        "cli/.prettierrc.cjs", 'module.exports = { plugins: [require.resolve("@prettier/plugin-xml")] };'
+    )
     online.put(
         "cli/package.json",
         {
             "name": "cli",
             "devDependencies": packages,
-            "prettier": config,
             "scripts": {"lint": "prettier -c ."},
         },
     )
