@@ -52,6 +52,7 @@ def project(*presets):
             space.put(".gitignore", "node_modules\n__pycache__/\ndist/\n.venv/\n")
             space.env["PATH"] += f":{NODE_MODULES}/.bin"
             space.cli("init", "--host", "claude", *(f"--preset={name}" for name in presets))
+            space.cli("server", "stop")  # the workers of its trial run would count towards our memory
         yield space
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from blade_hooks.server.foresight import Foresight
 from blade_hooks.server.kinds import Kind, Way, copy_of, is_worth_learning, kind_for
 from blade_hooks.server.spares import Spares
 from blade_hooks.server.worker import PATIENCE, Lasting, Message, Worker
@@ -41,7 +42,9 @@ def with_fallback(
 
 def _is_rerun(job: Job, last: Job | None) -> bool:
     """Whether one step has run its tool on a second text, as it does in a file with older faults."""
-    return last is not None and (job.argv, job.deadline) == (last.argv, last.deadline)
+    return (
+        last is not None and (job.argv, job.deadline) == (last.argv, last.deadline) and job.text != last.text
+    )
 
 
 class Pool:
@@ -50,17 +53,24 @@ class Pool:
         self.budget_kib = budget_kib or _budget_kib()
         self.changed = threading.Condition()
         self.learnt: set[tuple[str, Path]] = set()
+        self.foresight = Foresight()
         self.unfit: dict[Kind, str] = {}
         self.closed = False
         self.deaths = 0  # of workers, since the last job that one finished
 
     def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
+        for likely in self.foresight.beside(job):
+            threading.Thread(
+                target=self.run_warm, args=(likely,), kwargs={"warming": True}, daemon=True
+            ).start()
         return with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
 
     def warm_up(self, job: Job) -> None:
         """Start the job's worker, or let one that has started learn from the job's file."""
         if not (kind := kind_for(job)):
             return
+        if kind.way is Way.RESIDENT:
+            self.foresight.expect(job)
         key, alike = (job.tool.name, job.path), [worker for worker in self.workers if worker.kind == kind]
         learns = is_worth_learning(job, kind) and key not in self.learnt
         if (learns or not alike) and not any(worker.job for worker in alike):
@@ -106,7 +116,7 @@ class Pool:
             while not self.closed:
                 alike = [worker for worker in self.workers if worker.kind == kind]
                 worker = next((one for one in alike if not one.job), None)
-                soon = any(one.is_preparing() for one in alike)
+                soon = any(warming or one.is_preparing() for one in alike)
                 if not worker and not soon and len(alike) < _MOST_ALIKE and self._make_room():
                     try:
                         worker = (Spares if kind.way is Way.SPARE else Lasting)(kind, job.tool.name)
