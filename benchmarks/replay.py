@@ -210,6 +210,10 @@ def main():
         rows = difflib.unified_diff(one.committed.splitlines(), one.left.splitlines(), lineterm="", n=0)
         print(f"{verdict}: {one.commit} {one.name}", *list(rows)[2:14], sep="\n    ")
     count = Counter(verdict for _, verdict in verdicts)
+    if count.keys() <= {"not covered"}:
+        raise SystemExit(
+            f"`{' && '.join(checks)}` named no disarranged file, so it can judge nothing. Does it run?"
+        )
     columns = ("passed", "missed, told", "missed", "failed before", "not covered")
     print("| Project | Commits |", " | ".join(map(str.capitalize, columns)), "| Broken |")
     print(
