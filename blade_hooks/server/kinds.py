@@ -67,7 +67,12 @@ def kind_for(job: Job) -> Kind | None:
         return None
     if found := _PYTHON.match(os.fsdecode(head)):
         argv = (*filter(None, found.groups()), str(_WORKERS / Way.FORK), str(paths.runtime_dir()), program)
-        return None if job.tool.cold_env else _kind(Way.FORK, argv, Path("/"), dict(job.env), program)
+        relative = not all(map(os.path.isabs, (job.env.get("PYTHONPATH") or "/").split(os.pathsep)))
+        return (
+            None
+            if job.tool.cold_env or relative
+            else _kind(Way.FORK, argv, Path("/"), dict(job.env), program)
+        )
     kind = _for_node(job, os.fsdecode(head))
     return kind if kind and (kind.way is Way.RESIDENT or not job.tool.cold_env) else None
 

@@ -328,3 +328,20 @@ def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(
         bench.run(lint)
         wait_for(lambda worker=worker, wanted=wanted: worker.jobs == wanted)
         assert bench.run(format).stdout.decode() == f"{formatted};\n" and worker.jobs == wanted + 1
+
+
+def test_no_answer_is_remembered_where_a_plugin_asks_another_program(bench):
+    bench.space.with_node_tools(rules=None)
+    bench.space.put(
+        "eslint.config.mjs",
+        """import { execSync } from 'node:child_process';
+        const create = (it) => ({ Program: (node) => it.report({ node, message: `${execSync('cat config')}` }) });
+        export default [{ plugins: { own: { rules: { ask: { create } } } }, rules: { 'own/ask': 2 } }];""",
+    )
+    program, tool = bench.space.root / "node_modules/.bin/eslint", presets.load().tools["eslint"]
+    for word in ("one", "two"):
+        bench.space.put("config", word)
+        assert f'"message":"{word}"' in bench.same(
+            program, "--format", "json", "--stdin", text="a", tool=tool
+        )
+    assert bench.said == "eslint ran warm"

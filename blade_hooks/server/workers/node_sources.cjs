@@ -4,7 +4,10 @@
 // eslint-plugin-import. Whatever is not found as expected here leaves its reads to count as anyone else's.
 "use strict";
 
+const children = require("node:child_process");
+const { syncBuiltinESMExports } = require("node:module");
 const path = require("node:path");
+const threads = require("node:worker_threads");
 const disk = require("./node_disk.cjs");
 
 const SCRIPT = /\.[cm]?[jt]sx?$/;
@@ -160,8 +163,6 @@ const isHeld = (name) => types.watchers.get(name)?.size || [...types.services].s
 
 // The import plugin's resolvers answer from caches, one of them in native code. They are emptied for each file.
 const importCaches = new Set();
-let usesImports = false;
-disk.whenLoaded(/\/(eslint-module-utils|resolve|\w+-resolver)\//, () => (usesImports = true));
 disk.whenLoaded(/\/eslint-module-utils\/ModuleCache\.js$/, ({ exports }) => {
   around(exports.default.prototype, "set", (real, _, cache) => (importCaches.add(cache.map), real()));
 });
@@ -186,7 +187,7 @@ disk.readerNow = (look, name) => {
   Error.stackTraceLimit = stackTraceLimit;
   const caller = /\/node_modules\/((?!.*\/node_modules\/).*)/.exec(stack)?.[1] ?? "";
   if (caller.startsWith("typescript/lib/")) return "types";
-  if (stack.includes("no-unused-modules")) return "";
+  if (stack.includes("no-unused-modules") || !/\/eslint-(module-utils|plugin-import)\//.test(stack)) return "";
   if (look !== "content") return /^(eslint-module-utils|eslint-plugin-import|resolve)\//.test(caller) ? "imports" : "";
   return /^eslint-plugin-import\/lib\/exportMap/i.test(caller) && SCRIPT.test(name) && isModule(name) ? "imports" : "";
 };
@@ -212,7 +213,15 @@ function afterwards() {
   for (const service of types.services) asTypes(() => service.configuredProjects.forEach((one) => noteConfig(one.getConfigFilePath())));
 }
 
-// Whether every change that matters to an answer shows in `changed`. The import plugin's reads are not kept.
-const seesAll = () => !usesImports;
+// Whether every change that matters to an answer shows in `changed`. The import plugin's reads are not kept, and
+// those of native code, another thread or another program are never seen.
+let blind = false;
+const seesAll = () => !blind;
+disk.whenLoaded(/\/eslint-module-utils\/|\.node$/, () => (blind = true));
+threads.Worker = new Proxy(threads.Worker, { construct: (...call) => ((blind = true), Reflect.construct(...call)) });
+for (const name of ["spawn", "spawnSync", "exec", "execSync", "execFile", "execFileSync", "fork"]) {
+  children[name] = new Proxy(children[name], { apply: (...call) => ((blind = true), Reflect.apply(...call)) });
+}
+syncBuiltinESMExports();
 
 module.exports = { update, afterwards, seesAll };

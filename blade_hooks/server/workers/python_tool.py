@@ -18,13 +18,14 @@ import sys
 import types
 import warnings
 from collections.abc import Iterator
+from stat import S_ISDIR
 from typing import Any
 
 Outcome = tuple[int, bytes, bytes]
 # These two keep what they read only in lru_caches, so they need no fork, which would double their time.
 _REPEATABLE = ("black", "isort")
 # These packages keep the working folder only as a default, for which "." serves in every run.
-_TAKE_ANY_FOLDER = ("isort", "sqlfluff", "multiprocessing")
+_TAKE_ANY_FOLDER = ("isort", "sqlfluff", "multiprocessing", "rich")
 _PURE = ("re", "typing", "fnmatch", "black_in_parts")  # their caches hold nothing of the disk
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _STANDARD = os.path.dirname(os.__file__)
@@ -37,6 +38,13 @@ def stamp(path: str) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return found.st_ino, found.st_ctime_ns
+
+
+def _is_folder(path: Any) -> bool:
+    try:
+        return os.path.isabs(path) and S_ISDIR(_stat(path).st_mode)
+    except (OSError, TypeError, ValueError):
+        return False
 
 
 def new_streams() -> None:
@@ -71,7 +79,7 @@ def _being_imported() -> str:
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_name != "_find_and_load":
         frame = frame.f_back
-    return frame.f_locals["name"] if frame else "its script"
+    return frame.f_locals["name"].partition(".")[0] if frame else "its script"
 
 
 def _reopened(stream: Any) -> Any:
@@ -121,12 +129,14 @@ class Tool:
         tool = self
 
         def stat(path: Any, *args: Any, **options: Any) -> os.stat_result:
-            tool._looked_at(path)
+            # A folder's time changes with every file in it, so one that is only found to be there is let be.
+            if tool.importing and not _is_folder(path):
+                tool._looked_at(path)
             return _stat(path, *args, **options)
 
         def getcwd() -> str:
-            if tool.importing and not (module := _being_imported()).startswith(_TAKE_ANY_FOLDER):
-                tool.doubt = f"{module} asks for the working folder"
+            if tool.importing and (package := _being_imported()) not in _TAKE_ANY_FOLDER:
+                tool.doubt = f"{package} asks for the working folder"
             return "." if tool.importing else _getcwd()
 
         def audit(event: str, args: tuple[Any, ...]) -> None:
