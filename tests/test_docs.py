@@ -60,10 +60,11 @@ SHORT_FORMS = {
     "scripts/benchmark exactness": ("--edits 40 --only gofmt", "\n0 failed turns"),
     "scripts/benchmark": ("speed black native idle --runs 3", "| gofmt"),
     "scripts/test --all-agents": ("--collect-only -q", "[qwen]"),
+    "scripts/environments": ("-k uv", " passed"),
     "scripts/catalogue": ("-k test_sample", " passed"),
     "scripts/catalogue -k rustfmt": ("", " passed"),
 }
-SLOW = re.compile("catalogue|all-agents|commands|benchmark$")
+SLOW = re.compile("catalogue|environments|all-agents|commands|benchmark$")
 
 
 def test_every_script_in_the_docs_has_a_short_form():
