@@ -166,11 +166,17 @@ def judge(space, checks, replayed):
 def broken(replayed):
     """The files whose syntax tree is no longer the agent's. Where we have no parser, their words decide."""
     changed = [one for one in replayed if one.left not in (one.written, one.committed)]
+    kinds = {one: TREES.get(Path(one.name).suffix) for one in changed}
+    texts = {
+        kind: [text for one in changed if kinds[one] == kind for text in one[2:5]]
+        for kind in {*kinds.values()} - {None}
+    }
+    readings = {kind: oracles.read(kind, some) for kind, some in texts.items()}
     for one in changed:
-        if suffix := TREES.get(Path(one.name).suffix):
-            read = oracles.read(suffix, [one.written, one.committed, one.left])
-            same = read[one.left] and any(
-                read[text] and read[text].tree == read[one.left].tree for text in (one.written, one.committed)
+        if kinds[one]:
+            committed, written, left = (readings[kinds[one]][text] for text in one[2:5])
+            same = not written or (
+                left and any(other and other.tree == left.tree for other in (written, committed))
             )
         else:
             same = re.findall(r"\w+", one.left) == re.findall(r"\w+", one.written)
