@@ -10,6 +10,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.hosts import foreign, patch
 from blade_hooks.hosts.fields import Json, absolute, hint, malformed, required, text
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase, Reply
+from blade_hooks.system import paths
 from blade_hooks.system.text import strings
 
 # A call of one of these kinds of tool is turned into Write, Edit or Read actions.
@@ -89,20 +90,19 @@ class Dialect:
         # What we answer to a subagent's event, or as the session closes, may never be shown to the user.
         shown = self.tells_user and phase not in (Phase.END, Phase.OWN)
         user_hears = not subagent and (shown or phase is Phase.POST)
-        moment = " ".join(str(payload[key])[:100] for key in self.moment_keys if payload.get(key) is not None)
-        event = event._replace(name=name, subagent=subagent, user_hears=user_hears, call=moment)
+        event = event._replace(name=name, subagent=subagent, user_hears=user_hears)
+        if phase in (Phase.PRE, Phase.POST):
+            return self._with_call(event, env)
+        if any(marks := [payload.get(key) for key in self.moment_keys]):
+            event = event._replace(call=paths.digest(marks, hint(payload, "prompt")))
         if phase is Phase.STOP:
+            event = event._replace(is_continuing=payload.get("stop_hook_active") is True)
             all_ended = not subagent and _all_idle(payload)
             return event._replace(all_ended=all_ended, can_send_back=self.would_go_back(payload))
-        if phase not in (Phase.PRE, Phase.POST):
-            return event._replace(
-                all_ended=phase is Phase.END and not subagent, model_hears=phase in self.briefs
-            )
-        return self._with_call(
-            event, (env.get("HOME") or env.get("USERPROFILE")) if self.expands_home else None
-        )
+        return event._replace(all_ended=phase is Phase.END and not subagent, model_hears=phase in self.briefs)
 
-    def _with_call(self, event: Event, home: str | None) -> Event:
+    def _with_call(self, event: Event, env: Mapping[str, str]) -> Event:
+        home = (env.get("HOME") or env.get("USERPROFILE")) if self.expands_home else None
         payload, cwd = dict(event.raw), event.cwd
         tool, arguments = required(payload, "tool_name"), payload.get("tool_input")
         failed = event.phase is Phase.POST and (event.name.lower() == FAILURE.lower() or self.failed(payload))

@@ -32,6 +32,8 @@ class Client:
     keys = ("file_path", "content", "old_string", "new_string")
     grep = ("Grep", "path", {"output_mode": "content"})
     spawn = ("Agent", {"run_in_background": True})
+    server = None  # the command of an MCP server to connect, as "files"
+    mcp = "mcp__files__{}"
 
     def __init__(self, home, project):
         self.home, self.project = home, project
@@ -65,7 +67,16 @@ class Claude(Client):
 
     def start(self, env):
         arguments = ["-p", PROMPT, "--permission-mode", "acceptEdits", "--allowedTools", *self.tools]
-        arguments += ["Grep", "Monitor", "--output-format", "stream-json", "--verbose"]
+        arguments += [
+            "Grep",
+            "Monitor",
+            "PowerShell",
+            "mcp__files",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+        ]
+        arguments += ["--mcp-config", json.dumps({"mcpServers": {"files": self.server}})] * bool(self.server)
         quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         return arguments, {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": KEY, **quiet}
 
@@ -73,12 +84,14 @@ class Claude(Client):
 class Gemini(Client):
     name = "gemini"
     tools = ("write_file", "replace", "read_file", "run_shell_command")
+    mcp = "mcp_files_{}"
     spawn = ("invoke_agent", {"agent_name": "generalist"})
 
     def start(self, env):
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
+            "mcpServers": {"files": self.server} if self.server else {},
         }
         merge(self.home / ".gemini/settings.json", settings)
         put(self.home / ".gemini/trustedFolders.json", json.dumps({str(self.project): "TRUST_FOLDER"}))
@@ -91,7 +104,7 @@ class Gemini(Client):
 
 
 class Codex(Client):
-    name = "codex"
+    name, mcp = "codex", "mcp__files.{}"
 
     def start(self, env):
         config = f"""
@@ -105,6 +118,9 @@ class Codex(Client):
             [projects."{self.project}"]
             trust_level = "trusted"
         """
+        if self.server:
+            config += "[mcp_servers.files]\ndefault_tools_approval_mode = 'approve'\n"
+            config += "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.server.items())
         put(self.home / ".codex/config.toml", config)
         for hook in self.hooks(env):
             config += f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
@@ -142,7 +158,7 @@ class Codex(Client):
 
 
 class OpenCode(Client):
-    name = "opencode"
+    name, mcp = "opencode", "files_{}"
     tools = ("write", "edit", "read", "bash")
     grep = ("grep", "path", {})
     spawn = ("task", {"subagent_type": "general", "background": True})
@@ -154,7 +170,10 @@ class OpenCode(Client):
             "options": {"baseURL": f"{URL}/v1", "apiKey": KEY},
             "models": {"m": {}},
         }
-        config = json.dumps({"provider": {"scripted": provider}, "permission": "allow"})
+        servers = self.server and {
+            "files": {"type": "local", "command": [self.server["command"], *self.server["args"]]}
+        }
+        config = json.dumps({"provider": {"scripted": provider}, "permission": "allow", "mcp": servers or {}})
         # At start it tries to fetch its plugin types from npm, which ours does not use.
         offline = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
         variables = {"OPENCODE_CONFIG_CONTENT": config, "OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS": "true"}
@@ -187,13 +206,18 @@ class Qwen(Client):
 
 
 class Copilot(Client):
-    name = "copilot"
+    name, mcp = "copilot", "files-{}"
     tools = ("create", "edit", "view", "bash")
     grep = ("grep", "paths", {"output_mode": "content"})
     spawn = ("task", {"agent_type": "general-purpose", "name": "helper", "mode": "background"})
     keys = ("path", "file_text", "old_str", "new_str")
 
     def start(self, env):
+        if self.server:
+            put(
+                self.home / ".copilot/mcp-config.json",
+                json.dumps({"mcpServers": {"files": self.server | {"tools": ["*"]}}}),
+            )
         return ["--allow-all-tools", "-p", PROMPT], {
             "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
             "COPILOT_PROVIDER_API_KEY": KEY,

@@ -30,17 +30,25 @@ class Desk:
         self.home.mkdir()
         self.project.mkdir()
         self.client = kind(self.home, self.project)
-        node = Path(shutil.which("node") or "/").parent
+        found = dict.fromkeys(os.path.dirname(shutil.which(name) or "/") for name in ("node", "pwsh"))
         # Built from nothing, so that no real key or setting can reach a client.
-        self.env = {"HOME": str(self.home), "PATH": f"{node}:{os.defpath}", "LANG": "C.UTF-8"}
+        self.env = {"HOME": str(self.home), "PATH": ":".join([*found, os.defpath]), "LANG": "C.UTF-8"}
         self.program = Path(sys.executable).with_name("blade-hooks")
         self.folder = None  # where the client and our commands start, if not at the project's top
         self.output = ""  # what the client printed in its last run
         subprocess.run(["git", "init", "-q", self.project], env=self.env, check=True)
 
-    def blade_hooks(self, *arguments):
+    def git(self, *arguments):
+        who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        return subprocess.run(["git", *who, *arguments], check=True, **self.options({})).stdout
+
+    def commit(self, *options):
+        self.git(*options, "add", "-A")
+        self.git(*options, "commit", "-qm", "All")
+
+    def blade_hooks(self, *arguments, status=0):
         done = subprocess.run([self.program, *arguments], input="", **self.options({}))
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert status in (None, done.returncode), done.stdout + done.stderr
         return done.stdout
 
     def options(self, variables):
@@ -54,11 +62,12 @@ class Desk:
     def add_rules(self, phase, tools, *rules):
         path = self.project / ".blade-hooks/settings.json"
         settings = json.loads(path.read_text())
-        settings["hooks"].setdefault(phase, {})[tools] = list(rules)
+        hooks = settings["hooks"]
+        hooks[phase] = hooks.get(phase, {}) | {tools: list(rules)} if tools else list(rules)
         path.write_text(json.dumps(settings))
         self.blade_hooks("trust")
 
-    def run(self, script, subagent=()):
+    def run(self, script, subagent=(), may_fail=False):
         """Run the client until it exits. Returns the main agent's requests to the model."""
         arguments, variables = self.client.start(self.env)
         command = [str(self.client.folder / self.client.name), *arguments]
@@ -69,7 +78,7 @@ class Desk:
         assert done.returncode == 0, done.stderr
         result = json.loads(done.stdout)
         self.output = result["output"]
-        assert result["status"] == 0, self.output
+        assert may_fail or result["status"] == 0, self.output
         return result["requests"]
 
     def turn(self, *script):

@@ -61,6 +61,24 @@ def test_our_reason_for_sending_back_is_not_taken_for_a_prompt(host):
     assert event(host, "prompt", prompt=answer.get("reason") or answer["followup_message"]) is None
 
 
+def test_an_end_that_follows_a_sending_back_is_marked():
+    assert [event("codex", "stop", stop_hook_active=one).is_continuing for one in (True, False)] == [
+        True,
+        False,
+    ]
+
+
+def test_two_deliveries_of_one_moment_have_one_id():
+    second = {
+        "hook_event_name": "Stop",
+        "timestamp": TIME,
+        "transcript_path": "/t",
+        "stop_reason": "end_turn",
+    }
+    twin = identify(second, "claude").parse(second, ENV, Path("/"))
+    assert event("copilot", "stop", timestamp=1).call != event("copilot", "stop").call == twin.call
+
+
 def test_qwens_tool_result_is_no_prompt():
     assert event("qwen", "prompt", prompt="") is None
 

@@ -1,0 +1,83 @@
+"""The less usual ways in which the real clients read and write."""
+
+import json
+import shutil
+import sys
+
+from tests.agents import clients, mcp_server
+from tests.agents.conftest import only
+from tests.agents.test_agents import MESSY, REASON, TIDY
+from tests.space import BIN
+
+GUARD = {"run": f"echo '{REASON}'; exit 1", "block": True}
+
+
+@only("claude", "gemini", "codex", "opencode", "copilot")
+def test_an_mcp_tool_is_guarded_and_what_it_writes_is_formatted(desk):
+    client = desk.client
+    client.server = {"command": sys.executable, "args": [mcp_server.__file__]}
+    clients.put(desk.project / "vault.txt", "canary=42\n")
+    desk.add_rules(
+        "PreToolUse", "Read|Write", GUARD | {"run": f"jq .tool_name; {GUARD['run']}", "files": ["vault.txt"]}
+    )
+    desk.commit()
+    vault, app = (str(desk.project / name) for name in ("vault.txt", "app.py"))
+
+    after_read, after_overwrite, after_write = desk.turn(
+        (client.mcp.format("read_text"), {"path": vault}),
+        (client.mcp.format("write_text"), {"path": vault, "content": ""}),
+        (client.mcp.format("write_text"), {"path": app, "content": MESSY}),
+    )
+
+    assert REASON in after_read and "canary=42" not in after_read
+    assert REASON in after_overwrite and desk.text("vault.txt") == "canary=42\n"
+    assert desk.text("app.py") == TIDY and f"+{TIDY.strip()}" in after_write
+
+
+@only("claude")
+def test_a_notebook_edit_is_formatted_by_ruff(bare_desk):
+    desk = bare_desk
+    (desk.project / ".venv").symlink_to(BIN.parent)
+    empty = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    cells = [
+        empty | {"id": name, "source": [source]}
+        for name, source in (("theirs", "y=[1,2]"), ("mine", "x = 0"))
+    ]
+    notebook = {
+        "cells": cells,
+        "metadata": {"language_info": {"name": "python"}},
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }
+    clients.put(path := desk.project / "n.ipynb", json.dumps(notebook, indent=1))
+    desk.blade_hooks("init", "--preset", "ruff", "--host", "claude")
+    edit = {"notebook_path": str(path), "cell_id": "mine", "new_source": MESSY.strip()}
+    desk.turn(desk.client.read("n.ipynb"), ("NotebookEdit", edit))
+    assert ["".join(cell["source"]) for cell in json.loads(path.read_text())["cells"]] == [
+        "y=[1,2]",
+        TIDY.strip(),
+    ]
+
+
+@only("claude")
+def test_the_powershell_tool_is_a_shell(desk):
+    assert shutil.which("pwsh", path=desk.env["PATH"]), "pwsh is missing. scripts/test fetches it."
+    desk.env["CLAUDE_CODE_USE_POWERSHELL_TOOL"] = "1"
+    desk.add_rules(
+        "PreToolUse", "Bash", GUARD | {"run": f"grep -qv vault <<< {{command}} || {{ {GUARD['run']}; }}"}
+    )
+    desk.commit()
+    commands = "Set-Content vault.txt x", "Set-Content app.py 'x=1'"
+    denied, _ = desk.turn(*(("PowerShell", {"command": command}) for command in commands))
+    assert REASON in denied and not (desk.project / "vault.txt").exists()
+    assert desk.text("app.py") == "x = 1\n"
+
+
+@only("claude")
+def test_claude_code_can_run_our_command_in_powershell(desk):
+    """As it does on Windows without Git Bash."""
+    (desk.project / ".claude/settings.local.json").unlink()
+    path = desk.project / ".claude/settings.json"
+    path.write_text(path.read_text().replace('"type": "command"', '"type": "command", "shell": "powershell"'))
+    (after_write,) = desk.turn(desk.client.write("app.py", MESSY))
+    assert desk.text("app.py") == TIDY and f"+{TIDY.strip()}" in after_write
