@@ -12,7 +12,7 @@ import sys
 assert sys.platform != "win32"
 
 read, write, getcwd, leave = posix.read, posix.write, posix.getcwd, posix._exit
-_KEPT = (b"HOME", b"PATH", b"PYTHONUSERBASE", b"TMPDIR")
+_KEPT = (b"HOME", b"PATH", b"PYTHONUSERBASE")
 
 
 def environment() -> dict[bytes, bytes]:

@@ -105,7 +105,7 @@ def _in_git_bash(
     env: Mapping[str, str],
     stack: contextlib.ExitStack,
 ) -> tuple[list[str], dict[str, str], dict[int, Callable[[], None]]]:
-    """The command, its environment and its listeners. It inherits no socket, so each call connects to us."""
+    """The command, its environment and its listeners. It inherits no socket, so calls come as files."""
     from blade_hooks.system import git_bash, windows_commands
 
     def translated(argv: tuple[str, ...], cwd: Path, seen: dict[str, str], feeds: bool) -> Answer:
@@ -119,16 +119,13 @@ def _in_git_bash(
             return process.unstarted(error)
         return done
 
-    def take_call() -> None:
-        with contextlib.suppress(ConnectionError, TimeoutError), calls.listener.accept()[0] as channel:
-            received, feeds = bytearray(), template.feeds[calls.admit(channel)]
-            while not _answer(channel, received, translated, feeds):
-                pass
+    def answer(index: int, call: bytes) -> bytes:
+        return _reply(call, translated, template.feeds[index]) or b""
 
     listeners, ask = dict[int, Callable[[], None]](), ""
     if template.feeds:
         calls = stack.enter_context(contextlib.closing(git_bash.Calls()))
-        listeners, ask = {calls.listener.fileno(): take_call}, calls.ask
+        listeners, ask = {0: partial(calls.serve, answer)}, calls.ask
     # Such a value may look like a path, and must reach a program as it is all the same.
     texts = template.needs - _PATHS
     stored = any(re.search(rf"(=\S*|(=\(| in ).*)\$\{{{variable(name)}\b", template.script) for name in texts)
@@ -138,15 +135,20 @@ def _in_git_bash(
     return argv, started, listeners
 
 
-def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds: bool) -> bool:
-    """Read what has come of a call, and answer it once it is whole. False if more has to come."""
-    received += (chunk := channel.recv(1 << 16))
+def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds: bool) -> None:
+    received += channel.recv(1 << 16)
+    if reply := _reply(bytes(received), handler, feeds):
+        received.clear()
+        channel.sendall(reply)
+
+
+def _reply(received: bytes, handler: Handler, feeds: bool) -> bytes | None:
+    """None if only a part of the call has come."""
     if not received.endswith(b"\0\0"):
-        return not chunk
-    count, folder, *fields = [os.fsdecode(field) for field in bytes(received).split(b"\0")[:-1]]
+        return None
+    count, folder, *fields = [os.fsdecode(field) for field in received.split(b"\0")[:-1]]
     if len(fields) <= int(count):  # an empty argument, not yet the end
-        return not chunk
-    received.clear()
+        return None
     env = dict(field.partition("=")[::2] for field in fields[int(count) : -1])
     done = handler(tuple(fields[: int(count)]), Path(folder), env, feeds)
     parts: list[bytes] = []
@@ -158,5 +160,4 @@ def _answer(channel: socket.socket, received: bytearray, handler: Handler, feeds
     elif done:
         remarks = (printed.replace(b"\0", b"")[-_LONGEST_REMARKS:] for printed in (done.stdout, done.stderr))
         parts = [str(done.status if done.status >= 0 else 128 - done.status).encode(), *remarks]
-    channel.sendall(b"".join(part + b"\0" for part in (str(len(parts)).encode(), *parts)))
-    return True
+    return b"".join(part + b"\0" for part in (str(len(parts)).encode(), *parts))

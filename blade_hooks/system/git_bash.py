@@ -6,12 +6,12 @@ its own names for paths.
 
 import contextlib
 import errno
-import hmac
 import os
 import re
-import socket
+import shlex
+import shutil
 import string
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from blade_hooks.system import files, paths, programs
@@ -93,30 +93,31 @@ def script(
 
 
 class Calls:
-    """Where a script sends its calls. Every user of the machine can connect, so each begins with a secret."""
+    """A private folder in which a script leaves each call as a file, and waits for one with the answer."""
 
     def __init__(self) -> None:
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self._secret = os.urandom(16).hex()
-        # A pipeline would cost two new processes, which are slow to make here.
+        self.folder = paths.runtime_dir() / f"copy-calls-{os.urandom(6).hex()}"
+        self.folder.mkdir(parents=True)
+        # A pipeline or `sleep` would cost new processes, which are slow to make here. So we go through the
+        # variables by their first letters, and wait on /dev/windows, a queue that gets nothing.
         variables = " ".join(f'"${{!{letter}@}}"' for letter in f"{string.ascii_letters}_")
-        self.ask = f"""exec {{_fd}}<>/dev/tcp/127.0.0.1/{self.listener.getsockname()[1]} || return 1;
-{{ printf %s%04d {self._secret} "$1"; shift; printf '%s\\0' "$#"; builtin pwd -W; printf '\\0';
-printf '%s\\0' "$@"; for _name in {variables}; do
+        self.ask = f"""local _call={shlex.quote(paths.slashed(self.folder))}/$1-$BASHPID-$RANDOM$RANDOM;
+shift; {{ printf '%s\\0' "$#"; builtin pwd -W; printf '\\0'; printf '%s\\0' "$@";
+for _name in {variables}; do
 if [[ ${{!_name+set}} && ${{!_name@a}} == *x* ]]; then printf '%s=%s\\0' "$_name" "${{!_name}}"; fi; done;
-printf '\\0'; }} >&$_fd 2>/dev/null || :"""
+printf '\\0'; }} >"$_call" && : >"$_call.asked" || return 1;
+while [[ -e $_call && ! -e $_call.answer ]]; do read -r -t 0.005 _field </dev/windows || :; done;
+exec {{_fd}}<"$_call.answer\""""
 
-    def admit(self, channel: socket.socket) -> int:
-        """The call's number in its template. Raises ConnectionError for a stranger."""
-        channel.settimeout(5)
-        with channel.makefile("rb", buffering=0) as stream:
-            start = b"".join(stream.read(1) or b"" for _ in range(len(self._secret) + 4))
-        if not hmac.compare_digest(start[:-4], self._secret.encode()):
-            raise ConnectionRefusedError
-        return int(start[-4:])
+    def serve(self, answer: Callable[[int, bytes], bytes]) -> None:
+        """Answer those that wait. `answer` gets a call's number in its template, and what it has sent."""
+        for mark in self.folder.glob("*.asked"):
+            if not paths.exists(reply := mark.with_suffix(".answer")):
+                call = mark.with_suffix("")
+                files.write(reply, answer(int(call.name.partition("-")[0]), files.read(call) or b""))
 
     def close(self) -> None:
-        self.listener.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def native_word(word: str) -> str:

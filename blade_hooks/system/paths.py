@@ -88,15 +88,15 @@ def folded(name: str) -> str:
 
 def runtime_dir() -> Path:
     """A private folder for the socket, locks and snapshots. In /tmp, as a socket's path must be short."""
-    if sys.platform != "win32":
-        # An agent's sandbox may let us write only under TMPDIR.
-        for base in ("/tmp", os.environ.get("TMPDIR", "")):
-            if base.startswith("/") and _claim(shared := _runtime_name(home(), base)):
-                return shared
-    own = joined(state_dir(), "run")
-    if not exists(own):
+    if sys.platform != "win32" and _claim(shared := _runtime_name(home())):
+        return shared
+    if not os.access(own := joined(state_dir(), "run"), os.W_OK):
         with contextlib.suppress(OSError):  # each user of the folder can do without it
             own.mkdir(PRIVATE, parents=True, exist_ok=True)
+        # An agent's sandbox may let us write only under TMPDIR.
+        allowed = "" if os.access(own, os.W_OK) else os.environ.get("TMPDIR", "")
+        if allowed.startswith("/") and _claim(temporary := _runtime_name(home(), allowed)):
+            return temporary
     return own
 
 

@@ -57,7 +57,7 @@ def out_of_the_way(descriptor: int) -> int:
 
 
 def output(
-    pipes: Sequence[int], listeners: Mapping[int, Callable[[], object]], deadline: float
+    pipes: Sequence[int], listeners: Mapping[int, Callable[[], None]], deadline: float
 ) -> Iterator[tuple[int, bytes]]:
     """What comes through the pipes until all have closed. Raises TimeoutError."""
     poller, open_pipes = select.poll(), set(pipes)

@@ -72,11 +72,12 @@ def run(
     deadline: float,
     stdin: bytes = b"",
     keep: Sequence[int] = (),
-    listeners: Mapping[int, Callable[[], object]] = {},
+    listeners: Mapping[int, Callable[[], None]] = {},
 ) -> Result:
     """Run a program to its end, or to the deadline (time.monotonic).
 
     It inherits the descriptors in `keep`. A listener is called whenever its descriptor can be read.
+    Windows has neither, and calls each listener every few milliseconds.
     """
     try:
         (out, out_end), (err, err_end) = os.pipe(), os.pipe()
@@ -112,7 +113,7 @@ def ask(argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes = b
 def _collect(
     child: "Popen[bytes]",
     printed: dict[int, bytearray],
-    listeners: Mapping[int, Callable[[], object]],
+    listeners: Mapping[int, Callable[[], None]],
     deadline: float,
 ) -> str:
     """Gives the reason to end the program, or "" if it has ended by itself."""

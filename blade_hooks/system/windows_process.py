@@ -6,7 +6,6 @@ import ctypes
 import msvcrt
 import os
 import queue
-import select
 import signal
 import subprocess
 import sys
@@ -80,11 +79,11 @@ def private_input(data: bytes) -> int:
 
 
 def output(
-    pipes: Sequence[int], listeners: Mapping[int, Callable[[], object]], deadline: float
+    pipes: Sequence[int], listeners: Mapping[int, Callable[[], None]], deadline: float
 ) -> Iterator[tuple[int, bytes]]:
     """What comes through the pipes until all have closed. Raises TimeoutError.
 
-    Windows cannot wait for several pipes at once, so each has a thread. The listeners are sockets.
+    Windows cannot wait for several pipes at once, so each has a thread. Every listener is called in turn.
     """
     arrived: queue.SimpleQueue[tuple[int, bytes]] = queue.SimpleQueue()
     unwanted = threading.Event()
@@ -102,8 +101,8 @@ def output(
         while open_pipes:
             if (seconds := deadline - time.monotonic()) < 0:
                 raise TimeoutError
-            for socket in select.select(list(listeners), (), (), 0)[0] if listeners else ():
-                listeners[socket]()
+            for listener in listeners.values():
+                listener()
             with contextlib.suppress(queue.Empty):
                 pipe, chunk = arrived.get(timeout=min(seconds, 0.005 if listeners else 0.5))
                 open_pipes -= not chunk

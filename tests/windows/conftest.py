@@ -6,8 +6,15 @@ import sys
 import pytest
 
 collect_ignore_glob = [] if sys.platform == "win32" else ["test_*.py"]
-WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 
-def not_under_wine(why):
-    return pytest.mark.skipif(WINE, reason=f"under Wine, {why}")
+def _wine():
+    """Its major version, or None on a real Windows."""
+    if sys.platform != "win32" or not (ask := getattr(ctypes.cdll.ntdll, "wine_get_version", None)):
+        return None
+    ask.restype = ctypes.c_char_p
+    return int(ask().partition(b".")[0])
+
+
+def not_under_wine(why, before=1000):
+    return pytest.mark.skipif((_wine() or before) < before, reason=f"under Wine, {why}")

@@ -7,6 +7,10 @@ import socket
 import pytest
 
 from tests.space import BIN, ESLINT_RULE, MESSY, PRETTIER_RULE, PYTHON_RULE, TIDY, Space, alive, wait_for
+from tests.windows.conftest import not_under_wine
+
+RUFF_RULE = "ruff check --select I --fix {file_path} && ruff format {file_path}"
+NEW_WINE = not_under_wine("before version 10, ruff does not start", before=10)
 
 
 def test_from_init_to_log(tmp_path):
@@ -28,9 +32,7 @@ def test_from_init_to_log(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-@pytest.mark.parametrize(
-    "rule", [PYTHON_RULE, "ruff check --select I --fix {file_path} && ruff format {file_path}"]
-)
+@pytest.mark.parametrize("rule", [PYTHON_RULE, pytest.param(RUFF_RULE, marks=NEW_WINE)])
 def test_line_ends_and_letters_stay(either, rule, ending):
     either.settings(rule)
     either.write("a.py", f"{MESSY}# é漢🙂\n".replace("\n", ending))
@@ -39,7 +41,7 @@ def test_line_ends_and_letters_stay(either, rule, ending):
 
 
 def test_only_the_edited_lines_change(either):
-    either.settings(PYTHON_RULE)
+    either.settings({"run": PYTHON_RULE, "scope": "edited"})
     either.put("a.py", "a = {'a':1}\r\nb = 2\r\n")
     either.edit("a.py", "b = 2", "b = {'b':2}")
     assert either.read("a.py") == "a = {'a':1}\r\nb = {\"b\": 2}\r\n"
