@@ -5,8 +5,6 @@ import sys
 
 import pytest
 
-collect_ignore_glob = [] if sys.platform == "win32" else ["test_*.py"]
-
 
 def _wine():
     """Its major version, or None on a real Windows."""
