@@ -15,11 +15,27 @@ from pathlib import Path
 
 import pytest
 
-from blade_hooks.tools import calls, ignore, presets
-from tests.space import NODE_MODULES, ROOT
+from blade_hooks.tools import calls, ignore, pins, presets
+from tests.catalogue_cases import (
+    ALLOWS,
+    CARRIERS,
+    CHARACTERS,
+    EXCLUDES,
+    FINDINGS,
+    FIXES,
+    LENIENT,
+    NO_LINE,
+    STYLES,
+)
+from tests.space import BIN, NODE_MODULES, ROOT
 
 DOCS = ROOT / "docs/presets.md"
-INSTALLATION = ("RUSTUP_HOME", "CONDA_PREFIX", "JAVA_HOME")  # where some tools find their own files
+INSTALLATION = (
+    "RUSTUP_HOME",
+    "CONDA_PREFIX",
+    "JAVA_HOME",
+    "DOTNET_ROOT",
+)  # where some tools find their own files
 OFFLINE = {
     "CHECKPOINT_DISABLE": "1",
     "DASH__SUPPRESS_ANALYTICS": "true",
@@ -31,178 +47,9 @@ TOOLS = {
     name: tool for name, tool in presets.load().tools.items() if (presets.BUILT_IN / f"{name}.toml").exists()
 }
 TESTED = [name for name, tool in TOOLS.items() if tool.tested]
+CHECKS = [name for name in TESTED if TOOLS[name].commands[0].kind == "check"]
+WRITERS = [name for name in TESTED if name not in CHECKS]
 QUICK = {"black", "isort", "ruff", "prettier", "eslint", "gofmt"}
-# These read any text, so a syntax error does not stop them.
-LENIENT = {"autopep8", "clang-format", "isort", "latexindent", "mdformat"}
-# These stop at one, but do not say on which line.
-NO_LINE = {"air"}
-
-# The config with which a project keeps the tool out of gen/.
-EXCLUDES = {
-    "air": {"air.toml": '[format]\nexclude = ["gen/"]\n'},
-    "autopep8": {"pyproject.toml": '[tool.autopep8]\nexclude = "gen"\n'},
-    "biome": {"biome.json": '{"files": {"includes": ["**", "!gen"]}}'},
-    "black": {"pyproject.toml": '[tool.black]\nextend-exclude = "gen/"\n'},
-    "clang-format": {".clang-format-ignore": "gen/*\n"},
-    "deno": {"deno.json": '{"fmt": {"exclude": ["gen"]}}'},
-    "dprint": {
-        "dprint.json": '{"excludes": ["gen"], "plugins": ["./node_modules/@dprint/json/plugin.wasm"]}'
-    },
-    "eslint": {
-        "eslint.config.mjs": "export default [{ignores: ['gen/']}, {rules: {'no-extra-boolean-cast': 2}}];"
-    },
-    "golangci-lint": {".golangci.yml": 'version: "2"\nformatters:\n  exclusions:\n    paths: [^gen/]\n'},
-    "isort": {"pyproject.toml": '[tool.isort]\nskip = ["gen"]\n'},
-    "ktlint": {".editorconfig": "[gen/**]\nktlint = disabled\n"},
-    "oxfmt": {".oxfmtrc.json": '{"ignorePatterns": ["gen"]}'},
-    "prettier": {".prettierignore": "gen\n"},
-    "rubocop": {".rubocop.yml": "AllCops:\n  Exclude: ['gen/*']\n"},
-    "ruff": {"ruff.toml": 'exclude = ["gen"]\n'},
-    "rustfmt": {"rustfmt.toml": 'ignore = ["gen"]\n'},
-    "shfmt": {".editorconfig": "[gen/**]\nignore = true\n"},
-    "sqlfluff": {".sqlfluffignore": "gen/\n"},
-    "stylelint": {".stylelintrc.json": '{"ignoreFiles": ["gen/**"], "rules": {"color-hex-length": "short"}}'},
-    "stylua": {".styluaignore": "gen/\n"},
-    "taplo": {"taplo.toml": 'exclude = ["gen/**"]\n'},
-    "uv": {"pyproject.toml": '[tool.ruff]\nexclude = ["gen/*.py"]\n'},
-    "yamlfmt": {".yamlfmt": "exclude: [gen]\n"},
-    "yapf": {".yapfignore": "gen/*\n"},
-}
-
-# A package's own config, and what the sample then comes out as.
-STYLES = {
-    "air": ({"air.toml": "[format]\nline-width = 10\n"}, "a <- c(\n  1,\n  2\n)\n"),
-    "autopep8": ({"pyproject.toml": '[tool.autopep8]\nignore = "E231"\n'}, "x = {'a':1}\n"),
-    "biome": (
-        {"biome.json": '{"javascript": {"formatter": {"semicolons": "asNeeded"}}}'},
-        "export const a = { b: 1 }\n",
-    ),
-    "clang-format": ({".clang-format": "SpaceBeforeParens: Always\n"}, "int main () { return 0; }\n"),
-    "dart": ({"analysis_options.yaml": "formatter:\n  page_width: 10\n"}, "var a = [\n  1,\n  2,\n];\n"),
-    "deno": ({"deno.json": '{"fmt": {"semiColons": false}}'}, "export const a = { b: 1 }\n"),
-    "gersemi": ({".gersemirc": "disable_formatting: true\n"}, "project( a )\n"),
-    "golangci-lint": (
-        {".golangci.yml": 'version: "2"\nformatters:\n  exclusions:\n    paths: [^src/]\n'},
-        "package main\nfunc main( ) {\n}\n",
-    ),
-    "ktlint": ({".editorconfig": "[*.kt]\nindent_size = 2\n"}, 'fun main() {\n  println("100%%")\n}\n'),
-    "latexindent": ({"localSettings.yaml": 'defaultIndent: " "\n'}, "\\begin{center}\n a\n\\end{center}\n"),
-    "mdformat": ({".mdformat.toml": 'end_of_line = "crlf"\n'}, "# Title\r\n\r\n- a\r\n"),
-    "mix": ({"mix.exs": "", ".formatter.exs": "[line_length: 6]\n"}, "a = [\n  1,\n  2\n]\n"),
-    "oxfmt": ({".oxfmtrc.json": '{"semi": false}'}, "export const a = { b: 1 }\n"),
-    "perltidy": ({".perltidyrc": "-sts\n"}, "my $a = 1 ;\n"),
-    "rubocop": (
-        {".rubocop.yml": "Layout/SpaceInsideParens:\n  EnforcedStyle: space\n"},
-        "# frozen_string_literal: true\n\nputs( 1 + 2 )\n",
-    ),
-    "rustfmt": ({"rustfmt.toml": "hard_tabs = true\n"}, "fn main() {\n\tlet a = 1;\n}\n"),
-    "shfmt": (
-        {".editorconfig": "[*.sh]\nindent_style = space\nindent_size = 1\n"},
-        "if true; then\n echo a\nfi\n",
-    ),
-    "sqlfluff": (
-        {".sqlfluff": "[sqlfluff:rules:capitalisation.keywords]\ncapitalisation_policy = lower\n"},
-        "select a from b\n",
-    ),
-    "stylelint": (
-        {".stylelintrc.json": '{"rules": {"color-hex-length": "long"}}'},
-        "a { color: #ffffff; }\n",
-    ),
-    "stylua": ({"stylua.toml": 'line_endings = "Windows"\n'}, "local a = { 1, 2 }\r\n"),
-    "taplo": ({"taplo.toml": "[formatting]\ncompact_arrays = false\n"}, "a = [ 1, 2 ]\n"),
-    "uv": ({"ruff.toml": 'format.quote-style = "single"\n'}, "x = {'a': 1}\n"),
-    "yamlfmt": ({".yamlfmt": "formatter:\n  indentless_arrays: true\n"}, "a:\n- b: 1\n"),
-    "yapf": ({".style.yapf": "[style]\nspaces_around_dict_delimiters = true\n"}, "x = { 'a': 1 }\n"),
-}
-
-# A config, a line with a fault that the linter cannot mend, and that fault's code.
-FINDINGS = {
-    "ktlint": ({}, "\nfun Bad_name() = 1\n", "standard:function-naming"),
-    "rubocop": ({}, "$global = 1\n", "Style/GlobalVars"),
-    "stylelint": (
-        {".stylelintrc.json": '{"rules": {"color-hex-length": "short", "block-no-empty": true}}'},
-        "b {}\n",
-        "block-no-empty",
-    ),
-}
-
-GO_IMPORT = 'package main\n\nimport "os"\n\nvar a  = 1\n'
-# A config, a text, a piece of it that a fix removes, and a piece of it after layout alone.
-FIXES = {
-    "autopep8": (
-        {"pyproject.toml": "[tool.autopep8]\naggressive = 1\n"},
-        "a = b == None\n\n\nc=1\n",
-        "== None",
-        "c = 1",
-    ),
-    "clang-format": (
-        {".clang-format": "SortIncludes: true\n"},
-        "#include <a.h>\n#include <b.h>\n#include <b.h>\n\nint  a;\n",
-        "<b.h>\n#include <b.h>",
-        "int a;",
-    ),
-    "gofumpt": ({}, "package main\n\nvar a  = 1\n\nfunc f() {\n\tvar b = 1\n}\n", "var b", "var a = 1"),
-    "goimports": ({}, GO_IMPORT, '"os"', "var a = 1"),
-    "golangci-lint": (
-        {".golangci.yml": 'version: "2"\nformatters:\n  enable: [goimports]\n'},
-        GO_IMPORT,
-        '"os"',
-        "var a = 1",
-    ),
-    "google-java-format": (
-        {},
-        "import java.util.List;\n\nclass  Sample {}\n",
-        "java.util.List",
-        "class Sample",
-    ),
-    "ktlint": (
-        {".editorconfig": "[*.kt]\nktlint_standard_no-unused-imports = enabled\n"},
-        "import a.b.Unused\n\nval a  = 1\n",
-        "Unused",
-        "val a = 1",
-    ),
-    "mix": ({".formatter.exs": "[migrate: true]\n"}, "unless a, do: b\n\nc=1\n", "unless", "c = 1"),
-    "rubocop": ({}, "# frozen_string_literal: true\n\ndef greet(name)\n  1+2\nend\n", "(name)", "1 + 2"),
-    "rustfmt": (
-        {"rustfmt.toml": "use_field_init_shorthand = true\n"},
-        "const A: B = B { c: c };\n\nfn  d() {}\n",
-        "c: c",
-        "fn d()",
-    ),
-    "sqlfluff": ({}, "SELECT\n    a,\n    b+1 AS c\nFROM d\nWHERE a = NULL\n", "= NULL", "b + 1"),
-}
-
-# What a tool may mishandle when the text comes on stdin.
-CHARACTERS = {
-    "symbols": "✔ ⚠ é 日本 %s %%",
-    "zero-width": "a\u200bb\u200dc\u2060d\ufeffe\u00a0f",
-    "astral": "😀 𠮷 👩\u200d💻 ⚠\ufe0f",
-    "separators": "a\u2028b\x85c\x0cd",
-    "controls": "a\x1b[1mb\x07c",
-    "trailing-spaces": "a  \n\n\n\n\tb",
-}
-# By the sample's suffix, a line to add to it. TEXT is in a string, where the language has them.
-CARRIERS = {
-    ".R .ex .hs .sh .tf": 's="TEXT"\n',
-    ".c": 'char  *s="TEXT";\n',
-    ".css": 'b { content: "TEXT"; color: #ffffff; }\n',
-    ".dart": 'var s="TEXT";\n',
-    ".gleam": 'const s="TEXT"\n',
-    ".go": "var s=`TEXT`\n",
-    ".java": 'class Other{String s="TEXT";}\n',
-    ".js .ts": "export const s=[`TEXT`,!!!globalThis.b]\n",
-    ".kt": 'val s="""TEXT"""\n',
-    ".lua": 'local s="TEXT"\n',
-    ".md .tex": "\nTEXT\n",
-    ".py .toml": 's="""TEXT"""\n',
-    ".pl": 'my $s="TEXT";\n',
-    ".rb": "puts( 'TEXT' )\n",
-    ".rs": 'const S:&str="TEXT";\n',
-    ".sql": "WHERE a='TEXT'\n",
-    ".txt": 'set( s "TEXT" )\n',
-    ".yaml": "s:   TEXT\n",
-    ".zig": 'const s="TEXT";\n',
-}
 
 
 def cases(names):
@@ -233,14 +80,22 @@ def listing(space):
     return {path for path in space.root.rglob("*") if ".git" not in path.parts}
 
 
-@pytest.mark.parametrize("name", cases(TESTED))
+def beside(file):
+    """Another file of the same type, if that type is known by its suffix."""
+    return str(Path(file).with_stem(f"other_{Path(file).stem}"))
+
+
+@pytest.mark.parametrize("name", cases(WRITERS))
 def test_sample(space, name):
     sample = set_up(space, name)
-    files = [f"src/{sample.name}", f"it's [id]/{sample.name}", "notes.txt"]
-    put(space, dict.fromkeys(files, sample.messy))
+    files = [f"src/{sample.name}", f"it's [id]/{sample.name}"]
+    foreign = [] if TOOLS[name].files == ("*",) else ["notes.txt"]
+    others = [*foreign, beside(files[0])]
+    put(space, dict.fromkeys([*files, *others], sample.messy))
     before = listing(space)
-    space.cli("run", *files)
-    assert [space.read(file) for file in files] == [sample.tidy, sample.tidy, sample.messy]
+    space.cli("run", *files, *foreign)
+    assert [space.read(file) for file in files] == [sample.tidy] * 2
+    assert {space.read(file) for file in others} == {sample.messy}
     assert listing(space) == before
 
     broken = f"{sample.messy}] }} ) = (\n"
@@ -249,7 +104,28 @@ def test_sample(space, name):
         assert re.sub(r"[\s\\]", "", space.read(files[0])).endswith("]})=(")
     else:
         assert space.read(files[0]) == broken
-        assert reply.user if name in NO_LINE else re.search(rf"{sample.name}:\d+", reply.model)
+        assert (
+            reply.user or space.stop().user
+            if name in NO_LINE
+            else re.search(rf"{sample.name}:\d+", reply.model)
+        )
+
+
+@pytest.mark.parametrize("route", ["space", "served"])
+@pytest.mark.parametrize("name", cases(CHECKS))
+def test_a_check_reports_the_line_and_changes_nothing(request, name, route):
+    space = request.getfixturevalue(route)
+    sample = set_up(space, name)
+    pairs = zip(sample.messy.splitlines(), sample.tidy.splitlines(), strict=True)
+    (line,) = (number for number, (messy, tidy) in enumerate(pairs, 1) if messy != tidy)
+    for file in (sample.name, f"it's [id]/{sample.name}"):
+        put(space, {file: sample.tidy, beside(file): sample.messy})
+        before = listing(space)
+        space.cli("run", file)
+        assert space.outcomes()[-1] == "ok"
+        reply = space.write(file, sample.messy)
+        assert set(re.findall(rf"(?m)^{re.escape(file)}:(\d+): .+ \({name}\)$", reply.model)) == {str(line)}
+        assert (reply.user, space.read(file), listing(space)) == ("", sample.messy, before)
 
 
 def variants(sample):
@@ -270,8 +146,9 @@ def variants(sample):
 
 
 def routes():
-    for name in TESTED:
-        for route in ("space", "served") if TOOLS[name].worker else ("space",):
+    for name in WRITERS:
+        may_be_warm = TOOLS[name].registry in ("pypi", "npm")
+        for route in ("space", "served") if may_be_warm else ("space",):
             yield pytest.param(name, route, marks=() if name in QUICK else pytest.mark.slow)
 
 
@@ -280,6 +157,7 @@ def test_the_bytes_are_those_of_the_typed_command(request, name, route):
     space, tool = request.getfixturevalue(route), TOOLS[name]
     sample = set_up(space, name)
     given = {f"{variant}/{sample.name}": text for variant, text in variants(sample).items()}
+    space.git("commit", "--quiet", "--allow-empty", "--message", "Start")  # darker compares with a commit
     put(space, given)
     for file in given:
         for command in tool.commands:
@@ -288,13 +166,18 @@ def test_the_bytes_are_those_of_the_typed_command(request, name, route):
             )
     typed = {file: space.read(file) for file in given}
     # Some tools refuse a BOM or a raw tab, but one that changes nothing at all was not set up to work.
-    assert typed[f"symbols/{sample.name}"] != given[f"symbols/{sample.name}"]
+    plain = f"{'no-last-newline' if name == 'end-of-file-fixer' else 'symbols'}/{sample.name}"
+    assert typed[plain] != given[plain]
 
     put(space, given)
     if route == "served":
         space.write(sample.name, sample.messy)
-        assert [name] in [worker["tools"] for worker in space.server()["workers"]]
-    space.cli("run", *given, status=None)
+        space.stop()  # a tool that only fixes does not run before this
+        with open(shutil.which(tool.program, path=space.env["PATH"]), "rb") as program:
+            is_script = re.match(rb"#!.*(python|node)", program.readline(200))
+        assert not is_script or [name] in [worker["tools"] for worker in space.server()["workers"]]
+    said = space.sh(BIN / "blade-hooks", "run", *given)  # a tool's own traceback may be among its output
+    assert "internal error" not in said.stdout + said.stderr
     assert {file: space.read(file) for file in given} == typed
 
 
@@ -303,8 +186,12 @@ def test_the_projects_excludes_hold(space, name):
     sample = set_up(space, name)
     files = [f"gen/{sample.name}", f"src/{sample.name}"]
     put(space, EXCLUDES[name] | dict.fromkeys(files, sample.messy))
-    space.cli("run", *files)
-    assert [space.read(file) for file in files] == [sample.messy, sample.tidy]
+    if name in CHECKS:
+        space.cli("run", files[0])
+        assert f"{files[1]}:" in space.cli("run", files[1], status=1)
+    else:
+        space.cli("run", *files)
+        assert [space.read(file) for file in files] == [sample.messy, sample.tidy]
 
 
 @pytest.mark.slow
@@ -378,6 +265,24 @@ def test_a_packages_own_config_applies(space, name):
     assert space.read(f"package/src/{sample.name}") == styled
 
 
+@pytest.mark.parametrize("name", cases(ALLOWS))
+def test_a_packages_own_config_applies_to_a_check(space, name):
+    sample = set_up(space, name)
+    put(space, ALLOWS[name] | {f"src/{sample.name}": sample.messy}, "package")
+    space.cli("run", f"package/src/{sample.name}")
+    assert space.outcomes()[-1] == "ok"
+
+
+@pytest.mark.parametrize("name", cases(n for n in TESTED if TOOLS[n].package and TOOLS[n].version))
+def test_the_version_that_it_prints_is_that_of_its_package(space, name):
+    tool = TOOLS[name]
+    set_up(space, name)
+    done = space.sh(tool.program, *tool.version)
+    printed = pins.printed(done.stdout + done.stderr)
+    listed = pins.in_words(tool, [(ROOT / "scripts/catalogue").read_text()])
+    assert done.returncode == 0 and printed and listed in ("", printed)
+
+
 @pytest.mark.parametrize("name", cases(FINDINGS))
 def test_fixes_are_kept_and_the_model_hears_the_rest(space, name):
     sample, (config, line, code) = set_up(space, name), FINDINGS[name]
@@ -397,6 +302,32 @@ def test_layout_comes_at_once_and_a_fix_when_the_turn_ends(space, name):
     assert fixed in space.read(file) and laid_out in space.read(file)
     space.stop()
     assert fixed not in space.read(file)
+
+
+@pytest.mark.slow
+def test_a_check_tells_of_an_unused_name_only_at_the_end(space):
+    set_up(space, "flake8")
+    told = space.write("a.py", "import os\nprint(missing)\n").model
+    assert "F821" in told and "F401" not in told
+    assert "F401" in space.stop().user
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "key"), [("check-json", "b"), ("detect-private-key", TOOLS["detect-private-key"].sample.messy)]
+)
+def test_a_finding_with_no_line_is_told(space, name, key):
+    set_up(space, name)
+    space.put("a.json", '{\n"b": 0,\n"c": 1\n}\n')
+    assert f"({name})" in space.edit("a.json", "c", key.strip()).model
+
+
+@pytest.mark.slow
+def test_a_rule_that_asks_a_check_to_write_runs_as_typed(space):
+    sample = set_up(space, "codespell")
+    space.settings("codespell -w {file_path}")
+    space.write(sample.name, sample.messy)
+    assert space.read(sample.name) == sample.tidy
 
 
 @pytest.mark.slow
@@ -449,23 +380,24 @@ def test_the_data_file_is_sound(name):
     assert tool.sample.messy != tool.sample.tidy
     assert tool.run_from in ("root", "config", "file")
     written = tomllib.loads((presets.BUILT_IN / f"{name}.toml").read_text())["commands"]
-    assert all(command.get("kind") in ("layout", "fix") for command in written)
+    assert all(command.get("kind") in ("layout", "fix", "check") for command in written)
     for command in tool.commands:
-        assert command.kind == "fix" or command.layout is command.check is None
+        assert command.kind == "fix" or command.layout is None
+        assert command.kind != "layout" or command.check is None
         argv = tuple(word.replace("{file_path}", str(DOCS)) for word in shlex.split(command.run))
         assert calls.recognise(argv, presets.Catalogue(TOOLS), DOCS, ROOT).command == command
         for expression in (command.finding, command.syntax_error):
-            assert {"line", "message"} <= re.compile(expression).groupindex.keys()
+            assert "message" in re.compile(expression).groupindex
 
 
 def test_every_data_file_loads():
     assert {path.stem for path in presets.BUILT_IN.glob("*.toml")} <= presets.load().presets.keys()
-    assert len(TOOLS) >= 40
+    assert len(TESTED) >= 90
 
 
 def kind(command):
-    if command.kind == "layout":
-        return "layout"
+    if command.kind != "fix":
+        return command.kind
     return "fix; layout at once" if command.layout else "fix; findings at once" if command.check else "fix"
 
 
@@ -478,7 +410,7 @@ def table():
             "<br>".join(f"`{command.run}`" for command in tool.commands),
             "<br>".join(map(kind, tool.commands)),
             "on a copy" if tool.commands[0].stdin is None else "on stdin",
-            "tested" if tool.tested else "**untested**",
+            "tested" if tool.tested else "**never**" if name == "pint" else "**once**",
         )
         rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows) + "\n"
