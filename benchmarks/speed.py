@@ -345,7 +345,7 @@ def main():
         "rows", nargs="*", default=list(ROWS), help=f"{', '.join(ROWS)}; only if named: {', '.join(LONG)}"
     )
     parser.add_argument(
-        "--runs", type=int, default=15, help="of each edit; slow rows take fewer, and quick ones more"
+        "--runs", type=int, default=12, help="of each edit; slow rows take fewer, and quick ones more"
     )
     parser.add_argument(
         "--only", nargs="+", choices=every_preset.TOOLS, metavar="PRESET", help="for the row `presets`"

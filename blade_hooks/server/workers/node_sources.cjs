@@ -203,8 +203,8 @@ function update(subject) {
   clearCycles();
   for (const cache of [...importCaches, emptied]) cache.clear();
   const cause = asTypes(() => updateTypes(changes.filter((one) => one.reader === "types"), subject));
-  // Programs that were dropped leave nothing to watch, so that counts as a change to all.
-  const changed = cause ? ["every file"] : changes.map((one) => one.name);
+  // Programs that were dropped leave nothing to watch, so that counts as a change to all. Else no new name mattered.
+  const changed = cause ? ["every file"] : changes.filter((one) => one.look !== "listing").map((one) => one.name);
   return { changed, note: cause ? `, with its types read again as ${cause} has changed` : "" };
 }
 

@@ -126,7 +126,7 @@ def tidy(unlearnt: deque[Any], is_wanted: Callable[[], bool]) -> None:
         except Exception:  # a text that cannot be taken apart
             pass
         unlearnt.popleft()
-    gc.collect(0)
+    gc.collect()
 
 
 def read_line(channel: socket.socket) -> bytes:

@@ -187,6 +187,8 @@ class Tool:
             gc.unfreeze()
             found = (one for one in gc.get_objects() if type(one) is cache)
             self.caches = [one for one in found if one.__module__ not in _PURE]
+            gc.collect()
+            gc.freeze()
         for one in self.caches:
             one.cache_clear()
 
