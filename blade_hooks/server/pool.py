@@ -162,7 +162,7 @@ class Pool:
                 self.learnt.discard((job.tool.name, job.path))  # so its next text is worth having ready too
             worker.job, worker.last, worker.since = None, job, time.monotonic()
             worker.jobs, worker.kib = worker.jobs + 1, reply.get("kib", 0)
-            worker.in_parts += reply.get("in_parts", False)
+            worker.in_parts += reply.get("in_parts", False) and not worker.warming
             if "unfit" in reply:
                 self.unfit[worker.kind] = reply["unfit"]
             done = not reply or any(reply.get(key) for key in ("stale", "spent", "unfit"))

@@ -328,6 +328,7 @@ def test_a_type_aware_linter_follows_edits_across_files_without_a_restart(served
     served.put("b.ts", "")
 
     def floats(number):
+        served.put("b.ts", "")  # a finding that the earlier text has too is not told
         return (
             "no-floating-promises"
             in served.write("b.ts", f"import {{ f }} from './a';\nf(); // {number}\n").model
