@@ -85,9 +85,9 @@ def tools_for(root, name):
         ({"Pipfile": '[dev-packages]\nblack = "*"\n'}, "black", "Pipfile lists black"),
         ({"Gemfile": "gem 'standard', require: false\n"}, "standardrb", "Gemfile lists standard"),
         (
-            {"composer.json": '{"require-dev": {"laravel/pint": "1"}}'},
-            "pint",
-            "composer.json lists laravel/pint",
+            {"composer.json": '{"require-dev": {"squizlabs/php_codesniffer": "1"}}'},
+            "phpcbf",
+            "composer.json lists squizlabs/php-codesniffer",
         ),
         ({".clang-format": ""}, "clang-format", ".clang-format exists"),
         ({"go.mod": "module a\n"}, "gofmt", "go.mod exists"),
