@@ -36,21 +36,26 @@ def after_init(project: Project, hosts: Sequence[Host], user: bool, dry_run: boo
     """Finish the registrations that init has just made, and upgrade the others that serve the project."""
     rules = [rule for rule in project.rules if rule.layer == USER or not user]
     for host in hosts if user else HOSTS.values():
-        if host in hosts or host.serves(project.root):
+        if host in hosts or _is_set_up(host, project.root):
             _settle(host, None if user else project.root, rules, named=host in hosts, dry_run=dry_run)
 
 
 def after_trust(project: Project) -> None:
     """A teammate runs only `trust`, so that completes and upgrades what the project has registered."""
     for host in HOSTS.values():
-        if host.serves(project.root):
+        if _is_set_up(host, project.root):
             _settle(host, project.root, project.rules, named=False, dry_run=False)
+
+
+def _is_set_up(host: Host, root: Path) -> bool:
+    """The project's own file counts even where the agent needs the personal one to reach us."""
+    return bool(host.serves(root)) or host.calls_us(host.settings_file(root))
 
 
 def _settle(host: Host, root: Path | None, rules: Sequence[Rule], named: bool, dry_run: bool) -> None:
     """Make the agent's files current, with the events that the rules need, and add the personal one."""
     needed, lacking = _events(host, rules)
-    read = host.files_read(root) if root else [host.settings_file(None)]
+    read = [host.settings_file(root), *(host.files_read(root) if root else ())]
     held = [path for path in dict.fromkeys(read) if host.written(path)]
     personal = host.personal_file(root) if root and (named or host.installed()) else None
     if root and host.plugin_in(root):  # The plugin reaches every folder, but has only the usual events.

@@ -37,13 +37,19 @@ class Claude(ClaudeFamily):
     extras: Mapping[str, Phase] = MOMENTS | own("PreCompact", "Notification")
 
     def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
-        """Claude Code runs our plugin's hooks as well as those in its settings, so the plugin gives way."""
-        event = super().parse(payload, env, cwd)
-        if event and event.origin and env.get("CLAUDE_PLUGIN_ROOT"):
-            user_file = Path(env.get(self.home_variable) or paths.home() / ".claude", "settings.json")
-            if any(event.name in self.written(path) for path in [*self._read_in(event.origin), user_file]):
-                return None
-        return event
+        """Claude Code runs our plugin's hooks as well as those in its settings.
+
+        The engine knows a tool call that comes twice by its id. For any other event, the plugin gives way.
+        """
+        event, plugin = super().parse(payload, env, cwd), env.get("CLAUDE_PLUGIN_ROOT")
+        if not (event and event.origin and plugin) or event.call:
+            return event
+        user_file = Path(env.get(self.home_variable) or paths.home() / ".claude", "settings.json")
+        in_settings = any(
+            event.name in self.written(path) for path in [*self._read_in(event.origin), user_file]
+        )
+        # The variable may also be another plugin's, which has started this Claude Code.
+        return None if in_settings and self.written(Path(plugin, "hooks/hooks.json")) else event
 
     def personal_file(self, root: Path) -> Path | None:
         return _of_repository(root) or self.settings_file(None)

@@ -8,16 +8,17 @@ from typing import Any
 from blade_hooks.hosts import patch
 from blade_hooks.hosts.dialect import PATCH, Keys
 from blade_hooks.hosts.fields import Json, absolute, hint, required, text
+from blade_hooks.hosts.host import AtTop
 from blade_hooks.hosts.plugin import Plugin
 from blade_hooks.model import BASH, READ, WRITE, Action, Phase
 from blade_hooks.system.text import strings
 
 
-class Cline(Plugin):
+class Cline(Plugin, AtTop):
     name, title, programs = "cline", "Cline", ("cline",)
     variables = ("CLINE_",)
     file, home_variable = ".cline/plugins/blade-hooks.js", "CLINE_DIR"
-    source, looks_up = "cline.js", True
+    source = "cline.js"
     extras: Mapping[str, Phase] = {Phase.PROMPT.value: Phase.PROMPT}
     tools: Mapping[str, str] = {
         "editor": WRITE,

@@ -8,7 +8,7 @@ from blade_hooks.hosts.command import CMD, POWERSHELL
 from blade_hooks.hosts.dialect import EVENTS, PATCH, SESSION_END, SUBAGENT_END, Keys, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
-from blade_hooks.model import BASH, Phase
+from blade_hooks.model import BASH, READ, Phase
 
 
 class Codex(Host):
@@ -22,8 +22,8 @@ class Codex(Host):
     events = EVENTS
     ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP, SESSION_END: Phase.END}
     extras = {Phase.PROMPT.value: Phase.PROMPT} | own("PreCompact")
-    tools: Mapping[str, str] = {"apply_patch": PATCH, BASH: BASH}
-    keys = Keys(patch="command")
+    tools: Mapping[str, str] = {"apply_patch": PATCH, BASH: BASH, "view_image": READ}
+    keys = Keys(path="path", patch="command")
 
     def layers(self, root: Path | None) -> list[Path]:
         return [path.with_name("config.toml") for path in super().layers(root)]

@@ -10,7 +10,7 @@ from typing import Any
 from blade_hooks.hosts.command import for_powershell
 from blade_hooks.hosts.dialect import CAMEL_EVENTS, PATCH, SEARCH, TOOLS, Keys, own
 from blade_hooks.hosts.fields import Json, dig, hint, milliseconds
-from blade_hooks.hosts.host import Host
+from blade_hooks.hosts.host import AtTop
 from blade_hooks.model import BASH, EDIT, READ, WRITE, Action, Event, Phase
 from blade_hooks.tools import toolconfig
 
@@ -27,7 +27,7 @@ _EVENT_BY_KEY = {
 _RENAMED = {Phase.STOP.value: "agentStop", Phase.PROMPT.value: "userPromptSubmitted"}
 
 
-class Copilot(Host):
+class Copilot(AtTop):
     name, title, programs = "copilot", "Copilot CLI", ("copilot",)
     variables = ("COPILOT_", "GITHUB_COPILOT_")
     steps = "Trust the folder when Copilot asks. With -p, set GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS=true."
@@ -45,7 +45,7 @@ class Copilot(Host):
     origin_variable = "COPILOT_PROJECT_DIR"
     tells_user, prompts_back = False, True
     notice = '{"additionalContext": "Tell the user: %s"}'
-    shells, looks_up = (), True  # Its entries have a field of their own for PowerShell.
+    shells = ()  # Its entries have a field of their own for PowerShell.
     moment_keys = ("tool_use_id",)
 
     def recognises(self, payload: Json) -> bool:

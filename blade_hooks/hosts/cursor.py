@@ -1,5 +1,6 @@
 """Cursor, through its own hooks or through Claude Code's."""
 
+import re
 from collections.abc import Mapping
 
 from blade_hooks.hosts.command import POWERSHELL
@@ -38,9 +39,11 @@ class Cursor(Host):
         name, session = hint(payload, "hook_event_name"), payload.get("conversation_id")
         if name in self.ends:
             session = payload.get("child_conversation_id")
+        cwd = payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else None)
+        # On Windows it puts a slash before the drive letter.
         return {
             "session_id": session,
-            "cwd": payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else None),
+            "cwd": re.sub(r"^/(?=[A-Za-z]:/)", "", cwd) if isinstance(cwd, str) else cwd,
         }
 
     def passes_over(self, phase: Phase, payload: Json) -> bool:

@@ -27,6 +27,7 @@ CAMEL_EVENTS = {
 }
 MOMENTS = {phase.value: phase for phase in (Phase.PROMPT, Phase.END)}
 TOOLS = {WRITE: WRITE, EDIT: EDIT, READ: READ, BASH: BASH, "Grep": SEARCH}
+_RESOURCE_TOOLS = ("ReadMcpResourceTool", "read_mcp_resource")  # A resource may be a file.
 _ENDED = ("completed", "failed", "cancelled", "killed")
 
 
@@ -133,7 +134,7 @@ class Dialect:
 
     def is_foreign(self, tool: str) -> bool:
         """Whether a tool that we do not know is one that the user has added, as through MCP."""
-        return tool.startswith(self.foreign_prefix)
+        return tool.startswith(self.foreign_prefix) or tool in _RESOURCE_TOOLS
 
     def in_background(self, tool: str, arguments: Json, payload: Json) -> bool:
         """A command that runs too long may be moved to the background, which only the result shows."""

@@ -66,8 +66,11 @@ class Host(Dialect):
 
     def files_read(self, folder: Path) -> list[Path]:
         """The files that may hold our hooks for the agent when it is started in this folder."""
-        starts = paths.upward(folder, git.top(folder) or folder) if self.looks_up else (folder,)
-        return [*map(self.settings_file, starts), self.settings_file(None)]
+        return [*map(self.settings_file, self.places(folder)), self.settings_file(None)]
+
+    def places(self, folder: Path) -> tuple[Path, ...]:
+        """The folders in which it then looks for a project's settings."""
+        return paths.upward(folder, git.top(folder) or folder) if self.looks_up else (folder,)
 
     def layers(self, root: Path | None) -> list[Path]:
         """The files that may switch off the agent's hooks. An earlier one overrides a later one."""
@@ -76,7 +79,8 @@ class Host(Dialect):
     def switched_off(self, root: Path) -> Path | None:
         """The file that switches off the agent's hooks in this project."""
         key, off = self.switch
-        for path in self.layers(root):
+        named = dict.fromkeys(path for place in self.places(root) for path in self.layers(place))
+        for path in sorted(named, key=self.layers(None).__contains__):  # The user's own come last.
             if (value := toolconfig.value(path, key)) is not None:
                 return path if value is off else None
         return None
@@ -162,6 +166,16 @@ class Host(Dialect):
         """All the files that belong to one project and may hold our entries."""
         named = dict.fromkeys([self.settings_file(root), self.personal_file(root)])
         return [path for path in named if path and path != self.settings_file(None)]
+
+
+class AtTop(Host):
+    """An agent that reads a project's hooks only at the top of the repository, wherever it starts."""
+
+    def places(self, folder: Path) -> tuple[Path, ...]:
+        return (git.top(folder) or folder,)
+
+    def personal_file(self, root: Path) -> Path | None:
+        return None if git.top(root) == root else self.settings_file(None)
 
 
 class OptIn(Host):

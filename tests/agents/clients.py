@@ -36,7 +36,7 @@ class Client:
     mcp = "mcp__files__{}"
 
     def __init__(self, home, project):
-        self.home, self.project = home, project
+        self.home, self.project, self.start_folder = home, project, project
 
     def start(self, env):
         """The arguments and variables for one turn, after the steps that the agent asks of its user."""
@@ -132,7 +132,7 @@ class Codex(Client):
         messages = [
             {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "tests", "version": "1"}}},
             {"method": "initialized"},
-            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.project)]}},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.start_folder)]}},
         ]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen([*OFFLINE, BIN / "codex", "app-server"], env=env, **pipes) as server:
@@ -291,6 +291,9 @@ class Cline(Client):
         return "read_files", {"files": [{"path": str(self.project / name)}]}
 
     search = read
+
+    def delegate(self):
+        return "spawn_agent", {"systemPrompt": "Work.", "task": SUBAGENT_PROMPT}
 
     def shell(self, command):
         return "run_commands", {"commands": [command]}

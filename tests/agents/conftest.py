@@ -69,6 +69,7 @@ class Desk:
 
     def run(self, script, subagent=(), may_fail=False):
         """Run the client until it exits. Returns the main agent's requests to the model."""
+        self.client.start_folder = self.folder or self.project
         arguments, variables = self.client.start(self.env)
         command = [str(self.client.folder / self.client.name), *arguments]
         job = json.dumps({"script": script, "subagent": subagent, "command": command})

@@ -73,7 +73,7 @@ def test_an_empty_launcher_is_reported_and_the_agent_works_on(desk):
     shown = {"claude": f"says: {line}", "gemini": f"Hook system message: {line}", "qwen": line}
     if desk.client.name in shown:
         assert shown[desk.client.name] in desk.output
-    elif desk.client.name in ("kimi", "copilot"):  # Codex and OpenCode show it only in their terminal UI.
+    elif desk.client.name in ("kimi", "copilot", "cline"):  # The others show it only in their terminal UI.
         assert f"Tell the user: {line}" in json.dumps(requests)
 
 
@@ -119,6 +119,21 @@ def test_every_file_that_survives_a_patch_is_formatted(desk):
         "moved.py": "n = 3\n",
         "piped.py": "n = 4\n",
     }
+
+
+@only("cline")
+def test_a_rule_that_outlasts_clines_patience_is_heard_later(desk):
+    desk.add_rules("PostToolUse", "Write", "sleep 4; echo '# late' >> {file_path}")
+    client = desk.client
+    requests = desk.run(
+        [
+            client.write("app.py", TIDY),
+            "until grep -q late app.py; do sleep 0.1; done; sleep 1",
+            client.shell("true"),
+        ]
+    )
+    assert ["+# late" in json.dumps(request) for request in requests] == [False, False, True]
+    assert "timed out" not in desk.output
 
 
 @only("copilot")

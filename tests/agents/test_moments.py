@@ -46,6 +46,18 @@ def test_a_stop_rule_sends_the_agent_back_and_then_lets_it_end(desk):
     assert ("missing-42" in first, "missing-42" in sent_back) == (False, True)
 
 
+@only("kimi")
+def test_kimi_goes_back_to_work_while_it_is_still_running(desk):
+    """With -p it exits without waiting for our answer, unless a command runs in the background."""
+    desk.add_rules(
+        "Stop", None, {"run": "test -e notes.txt || { echo missing-$((6*7)); exit 1; }", "block": True}
+    )
+    tool, wait = desk.client.shell("timeout 30 sh -c 'until test -e notes.txt; do sleep 0.1; done'")
+    script = [(tool, wait | {"run_in_background": True}), None, desk.client.write("notes.txt", "Done.\n")]
+    _, before_the_end, sent_back, *_ = map(heard, desk.run(script))
+    assert ("missing-42" in before_the_end, "missing-42" in sent_back) == (False, True)
+
+
 @only(*SENT_BACK)
 def test_a_check_that_never_passes_cannot_keep_the_agent_at_work(desk):
     """The agent finds us in every file that it reads, and the prompt's rule gets only the user's prompt."""
@@ -69,7 +81,7 @@ def test_what_the_start_and_the_prompt_print_reaches_the_model(desk):
     if name in ("opencode", "kilo", "cline"):
         assert "has no SessionEnd event" in desk.blade_hooks("doctor")
         assert "has no SessionEnd event" in desk.blade_hooks("log", "--json")
-    elif name != "kimi":  # With -p, Kimi Code exits without that event.
+    elif name not in ("kimi", "qwen"):  # With -p, these exit without that event.
         assert (desk.home / "ends").read_text() == "end\n"
 
 

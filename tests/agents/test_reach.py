@@ -47,6 +47,15 @@ def test_init_is_enough_in_a_subfolder_and_in_a_worktree(desk):
         assert "does not call us" not in desk.blade_hooks("doctor", status=None)
 
 
+@pytest.mark.slow
+def test_init_is_enough_for_a_project_that_is_only_part_of_a_repository(bare_desk):
+    desk = bare_desk
+    start_in(desk, desk.project, "packages/web")
+    clients.put(desk.folder / ".blade-hooks/settings.json", "{}")
+    desk.blade_hooks("init", "--preset", "python", "--host", desk.client.name)
+    assert formats(desk) and "All is well" in desk.blade_hooks("doctor")
+
+
 @only("claude")
 def test_a_teammates_trust_is_enough_and_doctor_knows_when_it_is_not(desk):
     desk.commit()
@@ -92,7 +101,8 @@ def test_the_plugin(bare_desk):
 
     desk.folder = None
     desk.blade_hooks("init", "--preset", "python", "--host", "claude")
-    assert formats(desk) and runs.read_text() == "start\n" * 2  # once in each of the two sessions
+    desk.add_rules("PostToolUse", "*", f"echo write >> '{runs}'")
+    assert formats(desk) and runs.read_text().split() == ["start", "start", "write"]
 
 
 @pytest.mark.slow

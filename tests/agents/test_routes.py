@@ -34,6 +34,13 @@ def test_an_mcp_tool_is_guarded_and_what_it_writes_is_formatted(desk):
     assert desk.text("app.py") == TIDY and f"+{TIDY.strip()}" in after_write
 
 
+@only("codex")
+def test_viewing_an_image_is_a_read(desk):
+    clients.put(desk.project / "vault.png", "")
+    desk.add_rules("PreToolUse", "Read", GUARD | {"files": ["vault.*"]})
+    assert REASON in desk.turn(("view_image", {"path": "vault.png"}))[0]
+
+
 @only("claude")
 def test_a_notebook_edit_is_formatted_by_ruff(bare_desk):
     desk = bare_desk

@@ -62,7 +62,7 @@ def test_a_subagent_that_another_started_in_the_background_keeps_its_import_too(
     assert copies(desk, "sub.py", "last-edit.py", "own-end.py") == [UNUSED, WITH_ANOTHER, IN_USE]
 
 
-@only("codex", "opencode")
+@only("codex", "opencode", "kilo", "cline")
 def test_a_subagents_end_finishes_its_work_and_not_the_main_agents(desk):
     """Without a terminal these clients exit at the main agent's end, so here the subagent ends first."""
     client = desk.client

@@ -150,7 +150,7 @@ def test_it_does_the_same_in_cmd(tmp_path):
     names = [name for name, host in HOSTS.items() if CMD in host.shells]
     env = os.environ | {"WINEPREFIX": str(tmp_path / "wine"), "WINEDEBUG": "-all"}
     (tmp_path / "driver.py").write_text(IN_WINDOWS)
-    argv = ["wine", ROOT / ".tools/windows/conda/python.exe", "driver.py"]
+    argv = ["wine", ROOT / ".tools/windows/python/python.exe", "driver.py"]
     lines = json.dumps([HOSTS[name].command for name in names])
     done = subprocess.run(argv, cwd=tmp_path, env=env, input=lines, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -79,6 +79,10 @@ def test_two_deliveries_of_one_moment_have_one_id():
     assert event("copilot", "stop", timestamp=1).call != event("copilot", "stop").call == twin.call
 
 
+def test_cursors_spelling_of_a_windows_folder():
+    assert HOSTS["cursor"].translate({"workspace_roots": ["/c:/project"]})["cwd"] == "c:/project"
+
+
 def test_qwens_tool_result_is_no_prompt():
     assert event("qwen", "prompt", prompt="") is None
 
@@ -214,6 +218,7 @@ def test_an_edit(host, tool, arguments):
         *((host, "Read", "file_path") for host in ("claude", "blade", "cursor", "zcode")),
         *((host, "read_file", "file_path") for host in ("gemini", "qwen")),
         ("easycode", "read_file", "absolute_path"),
+        ("codex", "view_image", "path"),
         ("kimi", "Read", "path"),
         ("kimi", "ReadMediaFile", "path"),
         ("copilot", "view", "path"),

@@ -187,6 +187,15 @@ def test_the_users_own_switch_counts_unless_the_project_overrides_it(name, file,
     assert HOSTS[name].serves(root)
 
 
+def test_the_projects_switch_holds_in_a_subfolder_for_an_agent_that_looks_up(root, home):
+    (root / ".git").mkdir()
+    HOSTS["codex"].register(root)
+    put(home / ".codex/config.toml", "[features]\nhooks = true\n")
+    assert HOSTS["codex"].serves(root / "src")
+    switch = put(root / ".codex/config.toml", "[features]\nhooks = false\n")
+    assert (HOSTS["codex"].serves(root / "src"), HOSTS["codex"].switched_off(root / "src")) == (None, switch)
+
+
 def test_copilots_switch_holds_for_its_own_file_alone(root):
     host = HOSTS["copilot"]
     for level in (root, None):

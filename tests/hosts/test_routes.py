@@ -92,6 +92,13 @@ def test_cline_runs_commands_in_many_spellings(arguments, commands):
     ] == commands
 
 
+@pytest.mark.parametrize(
+    ("host", "tool"), [("claude", "ReadMcpResourceTool"), ("gemini", "read_mcp_resource")]
+)
+def test_an_mcp_resource_that_is_a_file(host, tool):
+    assert touched(event(host, "pre", tool, {"uri": f"file://{SECRET}"})) == ["Read .env"]
+
+
 def from_vscode(name, named="copilot", **more):
     transcript = "/home/user/.config/Code/User/workspaceStorage/1/GitHub.copilot-chat/transcripts/s1.jsonl"
     sent = {

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from blade_hooks.hosts import HOSTS
+from tests.hosts.payloads import payload
 from tests.hosts.test_registration import EARLIER
 from tests.space import BIN, ROOT
 
@@ -85,3 +86,14 @@ def test_a_dry_run_writes_no_personal_file(team):
 
 def test_the_claude_code_plugin_has_the_current_command():
     assert json.loads((ROOT / "plugin/hooks/hooks.json").read_text()) == HOSTS["claude"].plugin_hooks()
+
+
+def test_only_our_own_plugin_gives_way_and_never_for_a_tool_call(root):
+    HOSTS["claude"].register(root)
+
+    def is_handled(stage, plugin):
+        env = {"CLAUDE_PROJECT_DIR": str(root), "CLAUDE_PLUGIN_ROOT": str(plugin)}
+        return bool(HOSTS["claude"].parse(payload("claude", stage), env, root))
+
+    assert [is_handled(stage, ROOT / "plugin") for stage in ("stop", "pre")] == [False, True]
+    assert is_handled("stop", root)
