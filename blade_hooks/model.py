@@ -76,7 +76,7 @@ class Event(NamedTuple):
     origin: Path | None = None  # the folder the agent was started in, if it says
     user_hears: bool = True  # a message for the user would reach them from this event
     model_hears: bool = True  # the same for the model, at a session's start or at a prompt
-    tools_only: bool = False  # only the rules that call nothing but known tools run
+    from_init: bool = False  # it is about a file that init has written, so only known tools run
     dry: bool = False  # nothing may be written
     by_hand: bool = False  # `blade-hooks run` made it up: it has no turn and no model
     via: str = ""  # the agent whose registration called us; some agents also run Claude Code's hooks

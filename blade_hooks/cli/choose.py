@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import DIM, GOOD, NOTE, UNDER_ITEM, WARN, Styled, dim
 from blade_hooks.config import layers, schema
-from blade_hooks.config.layers import USER
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.model import Phase
@@ -25,22 +24,25 @@ def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) 
     return list(names)
 
 
-def for_files(found: Project, survey: Survey, named: Sequence[str]) -> list[Wanted]:
+def for_files(
+    found: Project, survey: Survey, named: Sequence[str], taken_over: Sequence[str]
+) -> list[Wanted]:
     """Says what it found, and what it could not carry over."""
-    own = [
-        rule for rule in found.rules if rule.phase is Phase.POST and rule.layer != USER and not rule.source
-    ]
-    present = [call for rule in own for call in calls.mentioned(rule.template, found.catalogue)]
+    post = {
+        f"{layer.path} {key}": rules
+        for layer in found.layers[1:]
+        for key, rules in layer.hooks.get(Phase.POST, {}).items()
+    }
     every, lost = wanted.find(survey, named)
+    # The work of a hook that we take over must go on, even if nothing else in the project shows its tool.
+    if lacking := [name for name in taken_over if all(one.tool.name != name for one in every)]:
+        every += (
+            one._replace(why="the hook that is taken over runs it") for one in wanted.find(survey, lacking)[0]
+        )
     chosen, told = [], set()
     for one in every:
-        rivals = (
-            call
-            for call in present
-            if not named and detect.would_fight(call, edits.calls_in(one.command.run)[0])
-        )
-        if (rival := next(rivals, None)) and one.tool.name not in calls.names(present):
-            terminal.item(DIM, "found", f"{one.tool.name}: {one.why}, but the settings use {rival.tool.name}")
+        if not named and (rival := wanted.rival(one, post, every)):
+            terminal.item(DIM, "found", f"{one.tool.name}: {one.why}, but the settings use {rival}")
             continue
         if (line := f"{one.tool.name}: {one.why}") not in told and (one.carried or not named):
             terminal.item(GOOD, "found", line)
@@ -52,7 +54,7 @@ def for_files(found: Project, survey: Survey, named: Sequence[str]) -> list[Want
         terminal.item(WARN, "left out", f"{note}.")
     for source, ids in () if named else carry.without_preset(survey).items():
         terminal.item(DIM, "left out", f"{source}: no preset for {', '.join(dict.fromkeys(ids))}")
-    if not chosen and not own and not named:
+    if not chosen and not any(post.values()) and not named:
         fix = "Choose one: blade-hooks init --preset NAME"
         terminal.item(WARN, "found", f"No formatter that this project uses. {fix}")
     return chosen

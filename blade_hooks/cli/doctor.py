@@ -62,7 +62,7 @@ def _drift(found: Project) -> Iterator[Check]:
     yield from (
         (BAD, "not read", fault) for fault in survey.unread if tasks.holds_tasks(fault.partition(":")[0])
     )
-    added, removed = wanted.drift(layer.hooks.get(Phase.POST, {}), wanted.find(survey)[0])
+    added, removed = wanted.drift(layer.hooks.get(Phase.POST, {}), survey)
     for rule in added:
         said = f"{rule['from']} runs `{rule['run']}`, and no rule makes that call on the same files"
         yield BAD, "drift", f"{said}. Carry it over: blade-hooks init"
@@ -126,7 +126,7 @@ def _machine(found: Project) -> Iterator[Check]:
 def _failures(found: Project) -> Iterator[Check]:
     """Rules whose latest run in the last day failed.
 
-    A syntax or type error is the file's fault, and a missing tool has been looked for just now.
+    A syntax error is the file's fault, and a missing tool has been looked for just now.
     """
     since = (datetime.now(UTC) - timedelta(days=1)).isoformat()
     pending = {rule.run for rule in found.rules}
@@ -134,7 +134,7 @@ def _failures(found: Project) -> Iterator[Check]:
         ours = entry.get("project") == str(found.root) and entry.get("rule") in pending
         if ours and entry["outcome"] != Outcome.SKIPPED:
             pending.remove(entry["rule"])
-            explained = re.search("syntax error|Install it:|new errors?$", entry.get("reason", ""))
+            explained = re.search("syntax error|Install it:", entry.get("reason", ""))
             if entry["outcome"] in FAILURES and not explained:
                 fix = "See: blade-hooks log --failed. Try again: blade-hooks run FILE"
                 yield BAD, "last run", f"{logs.failure(entry).rstrip('.')}. {fix}"

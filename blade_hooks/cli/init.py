@@ -32,6 +32,7 @@ class Choices(NamedTuple):
 class _Rules(NamedTuple):
     for_files: list[Wanted]
     for_the_turn: list[Document]
+    survey: Survey
     all_tools: bool  # it is all that the project uses, and not only the presets that were named
 
 
@@ -85,19 +86,14 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], choices: Choice
 
 def _choose(before: Project, survey: Survey, named: list[str], taken_over: list[str]) -> _Rules:
     if not survey.is_project and not named:
-        return _Rules([], [], all_tools=False)
-    found = choose.for_files(before, survey, named)
-    # The work of a hook that we take over must go on, even if nothing else in the project shows its tool.
-    if lacking := [name for name in taken_over if all(one.tool.name != name for one in found)]:
-        found += wanted.find(survey, lacking)[0]
-    return _Rules(
-        found, choose.for_the_turn(before, survey, named), all_tools=not named and not survey.unread
-    )
+        return _Rules([], [], survey, all_tools=False)
+    for_files = choose.for_files(before, survey, named, taken_over)
+    return _Rules(for_files, choose.for_the_turn(before, survey, named), survey, all_tools=not named)
 
 
 def _add_rules(hooks: Document, path: Path, rules: _Rules, send_back: bool) -> list[tuple[Phase, Document]]:
     post = edits.table(hooks, Phase.POST.value, path)
-    added, removed = wanted.bring_in_step(post, rules.for_files, rules.all_tools)
+    added, removed = wanted.bring_in_step(post, rules.for_files, rules.survey, rules.all_tools)
     for rule in removed:
         terminal.item(GOOD, "replaced", f"`{rule['run']}`, which is not the call that the project makes")
     linters = edits.linters(post)

@@ -22,6 +22,7 @@ from blade_hooks.system import files, git
 from blade_hooks.system.process import Result
 from blade_hooks.tools.launch import Job, run_cold
 
+_FOR_EVERY_FILE = (plan.UNAPPROVED, plan.UNCHECKED, plan.PASSED_OVER)  # these reasons are shown once
 _NO_RULE, _WOULD = "with no rule", "would change"
 
 
@@ -75,7 +76,9 @@ def run(given: Sequence[Path], check: bool) -> int:
             bold(f"{len(found)} files"),
             counts and f": {counts.replace(Outcome.CHANGED, _WOULD) if check else counts}",
         )
-    return int(any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED, _WOULD)))
+    return int(
+        any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED, plan.UNCHECKED, _WOULD))
+    )
 
 
 def _show(
@@ -95,11 +98,11 @@ def _show(
     for entry in journal.entries:
         reason = entry.get("reason", "")
         totals[plan.UNAPPROVED] += reason == plan.UNAPPROVED
+        totals[plan.UNCHECKED] += reason == plan.UNCHECKED or (
+            reason == plan.PASSED_OVER and len(outcomes) == 1
+        )
         totals[_WOULD] += check and "diff" in entry
-        if entry["outcome"] == Outcome.ERROR or reason in (
-            plan.UNAPPROVED,
-            plan.UNCHECKED,
-        ):  # the same for every file
+        if entry["outcome"] == Outcome.ERROR or reason in _FOR_EVERY_FILE:
             shown = reason not in heard
             heard.add(reason)
         else:

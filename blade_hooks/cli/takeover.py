@@ -21,18 +21,25 @@ def _described(rival: Rival, root: Path) -> str:
     return f"{rival.agent} also runs {' and '.join(rival.tools)}, from {where}: {rival.command[:200]}"
 
 
-def _fix(rival: Rival, root: Path) -> str:
+def _can_take(rival: Rival, root: Path) -> bool:
     """A user-level hook serves other projects too, so it is not ours to remove."""
-    return (
-        "Take it over: blade-hooks init --take-over" if paths.inside(rival.path, root) else "Remove it there."
+    return paths.inside(rival.path, root) and not rival.does_more
+
+
+def _fix(rival: Rival, root: Path) -> str:
+    by_hand = (
+        "It may do more than that, so take the call out of it yourself."
+        if rival.does_more
+        else "Remove it there."
     )
+    return "Take it over: blade-hooks init --take-over" if _can_take(rival, root) else by_hand
 
 
 def offer(root: Path, asked: bool, may_ask: bool) -> list[Rival]:
     """The hooks that the user wants us to take over."""
     taken = []
     for rival in rivals.find(root):
-        ours_to_take, interactive = paths.inside(rival.path, root), may_ask and sys.stdin.isatty()
+        ours_to_take, interactive = _can_take(rival, root), may_ask and sys.stdin.isatty()
         if not (asked and ours_to_take):
             terminal.item(WARN, "other hook", _described(rival, root))
         if ours_to_take and (asked or (interactive and click.confirm("Take it over?", default=False))):

@@ -16,11 +16,10 @@ from blade_hooks.system import files, git, paths
 
 def _files(root: Path) -> list[Path]:
     ours = [root / layers.FOLDER / name for name in (edits.SCHEMA_FILE, *layers.FILE_NAMES.values())]
-    return [
-        path
-        for path in (*ours, *(host.settings_file(root) for host in HOSTS.values()))
-        if paths.inside(path, root)
-    ]
+    theirs = (
+        path for host in HOSTS.values() for path in (host.settings_file(root), host.personal_file(root))
+    )
+    return [path for path in (*ours, *theirs) if path and paths.inside(path, root)]
 
 
 def as_now(root: Path) -> dict[Path, bytes]:
@@ -46,6 +45,6 @@ def tidy(project: Project, before: Mapping[Path, bytes]) -> None:
                 tool=WRITE,
                 actions=(action,),
                 by_hand=not old,
-                tools_only=True,
+                from_init=True,
             )
             events.handle(event, hook.new_effects(os.environ))

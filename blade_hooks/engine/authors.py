@@ -6,11 +6,11 @@ from pathlib import Path
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.runner import Run
-from blade_hooks.engine.session import Owed, Session, Snapshots, Unfinished, Unformatted
+from blade_hooks.engine.session import Owed, Session, Shelved, Snapshots, Unfinished, Unformatted
 from blade_hooks.model import WRITE, Action, Event, FileEdit
 from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
-from blade_hooks.shell.writes import Writes
+from blade_hooks.shell.writes import Does, Writes
 from blade_hooks.system import files, git, limits, paths
 from blade_hooks.system.text import is_crlf
 
@@ -23,7 +23,7 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape").replace(b"\r\n", b"\n")
 
 
-def _call(event: Event, action: Action) -> object:
+def call_key(event: Event, action: Action) -> object:
     """Not every agent numbers its calls, but the same arguments come before and after."""
     return event.subagent, event.tool, sorted(action.values.items())
 
@@ -36,20 +36,25 @@ def snapshot(session: Session, event: Event, action: Action, sources: Mapping[Pa
         if (room := room - len(text)) >= 0:
             kept[str(path)] = files.stamp(path), text
     if kept:
-        session.put(_call(event, action), Snapshots(kept))
+        session.put(call_key(event, action), Snapshots(kept))
 
 
 def written_by_shell(session: Session, event: Event, action: Action, command: Writes) -> Iterator[Action]:
     """A Write for each file that a shell command named and that changed, perhaps by the user's save."""
-    source, snapshots = action.values.get("command", ""), session.get(Snapshots, _call(event, action))
-    for record in session.all(Unfinished) if command.restores or command.copies else ():
-        path = Path(record.path)
-        if (command.restores or path in command.copies) and (now := files.peek(path) or b"") != record.left:
-            session.put((record.subagent, path), record._replace(baseline=now, left=now))  # none is its own
+    source, snapshots = action.values.get("command", ""), session.get(Snapshots, call_key(event, action))
+    brings = bool(command.does & (Does.SWITCHES | Does.RESTORES))
+    for record in session.all(Unfinished) if brings or command.copies else ():
+        key = record.subagent, (path := Path(record.path))
+        if (brings or path in command.copies) and (now := files.peek(path) or b"") != record.left:
+            session.put((key, paths.digest(record.left)), Shelved(tuple(record)))
+            shelved = session.get(Shelved, (key, paths.digest(now)))
+            session.put(
+                key, Unfinished(*shelved.fields) if shelved else record._replace(baseline=now, left=now)
+            )
     for name, (stamp, before) in snapshots.files.items() if snapshots else ():
         if files.stamp(name) != stamp and (text := files.peek(name)) not in (None, before):
             known = lines.spelled_out(before, text, _encoded(source))
-            if known or not command.restores:
+            if known or not brings:
                 values = {"file_path": name, "content": decoded(text)}
                 yield Action(WRITE, values, decoded(before), author_known=known)
 
@@ -88,12 +93,12 @@ def _move(session: Session, old: Path, new: Path) -> None:
 
 
 def forget(session: Session, event: Event, action: Action) -> None:
-    session.drop(Snapshots, _call(event, action))
+    session.drop(Snapshots, call_key(event, action))
 
 
 def after_call(session: Session, event: Event, action: Action, path: Path, now: bytes) -> FileEdit:
     """The edit that a tool call made. Someone else may have saved the file just before it, or just after."""
-    snapshots = session.get(Snapshots, _call(event, action)) if action.before is None else None
+    snapshots = session.get(Snapshots, call_key(event, action)) if action.before is None else None
     known = action.author_known
     if snapshots and str(path) in snapshots.files:
         before = snapshots.files[str(path)][1]
@@ -166,7 +171,10 @@ def keep_track(
         left = edit.text  # what changed while a command had the real file may be the user's save
     baseline = left if edit.baseline is None else edit.baseline
     if earlier := session.get(Unfinished, key):
-        baseline = without(edit.path, earlier.baseline, earlier.left, baseline, effects.env)
+        if diff.plain(edit.before) == diff.plain(earlier.left):  # git has brought nothing in between
+            baseline = lines.undo(earlier.baseline, earlier.left, baseline)
+        else:
+            baseline = without(edit.path, earlier.baseline, earlier.left, baseline, effects.env)
         tools, rules = tools | set(earlier.tools), rules | set(earlier.rules)
     if earlier or rules or any(step.rule.at_end for step in due):
         session.put(key, Unfinished(event.subagent, str(edit.path), baseline, left, list(tools), list(rules)))

@@ -4,12 +4,11 @@ import os
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
-from blade_hooks.engine.session import EarlierFindings
 from blade_hooks.results import Case, Finding, RuleResult
 from blade_hooks.scope import fixes
 from blade_hooks.system import copies, files, paths, process, programs, text, treecopy
@@ -37,9 +36,11 @@ def run(step: Step, call: Call, changed: Mapping[Path, bytes], effects: Effects)
     exit, now = _check(ready, "", deadline)
     if exit.cut_off == process.TIMED_OUT:
         return RuleResult(Case.TIMED_OUT, b"", step.rule.too_slow)
+    old = _earlier(ready, changed, deadline) if (now or exit.status) and not exit.killed else {}
     if exit.killed or (exit.status and not now):
-        return RuleResult(Case.BROKEN, b"", exit.cut_off or f"exited with {exit.status}", exit)
-    old = _earlier(step, ready, changed, deadline, effects) if now else {}
+        # It names no line. If it worked before the turn, it is the agent that has broken it.
+        case = Case.BROKEN if exit.killed or old is None else Case.FAILED
+        return RuleResult(case, b"", exit.cut_off or f"exited with {exit.status}", exit)
     rows = [
         text.one_line(
             f"{paths.shown(path, step.root)}:{one.line}: {one.code and one.code + ': '}{one.message[:300]}"
@@ -58,7 +59,9 @@ def _check(ready: Launch, mirror: str, deadline: float) -> tuple[process.Result,
     if mirror:
         # The copy must not share a build folder with the real project, nor import from that.
         env = {name: value for name, value in env.items() if not name.endswith(("_TARGET_DIR", "_CACHE_DIR"))}
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
+        env["PYTHONPATH"] = os.pathsep.join(
+            [*(str(copies.within(mirror, one)) for one in _editable(ready)), env.get("PYTHONPATH", "")]
+        ).rstrip(os.pathsep)
     argv = [*ready.call.prefix, *ready.program.argv, *ready.call.args]
     end = argv.index("--") if "--" in argv else len(argv)
     extra = [] if {*(ready.command.check or ())[:1]} & {*argv} else ready.command.check or ()
@@ -73,19 +76,21 @@ def _check(ready: Launch, mirror: str, deadline: float) -> tuple[process.Result,
     return exit, found
 
 
-def _earlier(
-    step: Step, ready: Launch, changed: Mapping[Path, bytes], deadline: float, effects: Effects
-) -> Found | None:
-    """The errors in a copy of the project as it was before the turn. None if they cannot be had."""
-    if kept := effects.session.get(EarlierFindings, step.rule.identity):
-        return {Path(name): [Finding(*row) for row in rows] for name, rows in kept.by_file.items()}
+def _editable(ready: Launch) -> Iterator[Path]:
+    """The project's folders that Python imports from because a package is installed in editable form."""
+    for folder in (os.path.dirname(ready.program.argv[-1]), *programs.search_path(ready.env)[:5]):
+        for record in (
+            one for lib in ("lib/*", "Lib") for one in Path(folder).parent.glob(f"{lib}/site-packages/*.pth")
+        ):
+            named = map(Path, os.fsdecode(files.peek(record) or b"").splitlines())
+            yield from (one for one in named if paths.inside(one, ready.top))
+
+
+def _earlier(ready: Launch, changed: Mapping[Path, bytes], deadline: float) -> Found | None:
+    """The errors in a copy of the project without the turn's changes. None if they cannot be had."""
     with treecopy.with_texts(ready.top, changed, ready.env, deadline) as mirror:
         exit, found = _check(ready, mirror, deadline) if mirror else (process.LATE, {})
-    if exit.killed or (exit.status and not found):
-        return None
-    by_file = {str(path): [tuple(one) for one in findings] for path, findings in found.items()}
-    effects.session.put(step.rule.identity, EarlierFindings(by_file))
-    return found
+    return None if exit.killed or (exit.status and not found) else found
 
 
 def _new(old: Found | None, now: Found, changed: Mapping[Path, bytes]) -> list[tuple[Path, Finding]]:

@@ -16,7 +16,7 @@ from blade_hooks.model import FileEdit, Phase, file_in
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.shell import bash, template
 from blade_hooks.shell.bash import Answer
-from blade_hooks.system import copies, files, process
+from blade_hooks.system import copies, files, git, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools import calls, ignore, launch, lookups, pins, protected, routes
 from blade_hooks.tools.launch import Form, Launch, Unavailable
@@ -148,7 +148,10 @@ class Commands:
 def why_not(step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str]) -> str:
     """Why a known tool does not get the file, or ""."""
     root, leader = step.place.root, None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
-    reason = ignore.reason(call, leader, path, text, step.place, env)
+    reason = ignore.reason(call, leader, path, text, step.place)
+    # A check may well cover a personal file that init has written, though git ignores it.
+    if not reason and not step.event.from_init and git.ignores(path, root, env):
+        return "the file is git-ignored"
     # A guard sees every file, and so does a call that may only be a check.
     if reason or step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):
         return reason

@@ -24,7 +24,10 @@ def whole(path: Path, text: bytes) -> FileEdit:
     return FileEdit(path, text, b"", b"", finished=True)
 
 
-def after(event: Event, action: Action, own_name: str, effects: Effects) -> list[Message]:
+def after(
+    event: Event, action: Action, own_name: str, effects: Effects, noted: bool = False
+) -> list[Message]:
+    """`noted` says that the turn's record has this change already."""
     around, messages = projects.around(event, action.path, effects)
     steps = plan.decide(around, Phase.POST, event, action, own_name)
     if not steps:
@@ -32,15 +35,15 @@ def after(event: Event, action: Action, own_name: str, effects: Effects) -> list
     edit_of: actions.EditOf = partial(authors.after_call, effects.session, event, action)
     if event.by_hand:
         steps, edit_of = plan.finishing(steps, None), whole
-    elif (
-        action.tool in (WRITE, EDIT)
-        and action.path
-        and turns.watches(around[0], path := paths.real(action.path))
-    ):
-        turns.note(effects.session, path, edit_of(path, files.peek(path) or b"").before)
-    if steps and action.tool == EDIT and action.path:  # what this edit leaves is the next one's earlier text
-        effects.warm_up(warmup.for_file(around[0], paths.real(action.path), effects, read=True))
-    return messages + actions.run(steps, edit_of, effects)
+    if not action.path or action.tool not in (WRITE, EDIT):
+        return messages + actions.run(steps, edit_of, effects)
+    path = paths.real(action.path)
+    if not noted and turns.watches(around[0], path):
+        turns.note(path, edit_of(path, now := files.peek(path) or b"").before, now, effects)
+    if steps and action.tool == EDIT:  # what this edit leaves is the next one's earlier text
+        effects.warm_up(warmup.for_file(around[0], path, effects, read=True))
+    with turns.following(path, effects):
+        return messages + actions.run(steps, edit_of, effects)
 
 
 def lay_out(event: Event, records: Sequence[Owed], effects: Effects) -> list[Message]:
@@ -53,7 +56,7 @@ def lay_out(event: Event, records: Sequence[Owed], effects: Effects) -> list[Mes
         before = authors.without(path, record.before, record.left, now, effects.env)
         values = {"file_path": record.path, "content": authors.decoded(now)}
         action = Action(WRITE, values, authors.decoded(before), author_known=False)
-        return after(event, action, WRITE, effects) if before != now else []
+        return after(event, action, WRITE, effects, noted=True) if before != now else []
 
     return _for_each(one, records, event, effects)
 
@@ -70,7 +73,8 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
                 action = Action(tool, {"file_path": record.path})
                 steps += plan.decide(around[:1], Phase.POST, event, action, own_name)
             edit_of = partial(authors.at_end, record, effects.env)
-            messages += actions.run(plan.finishing(steps, record.rules), edit_of, effects)
+            with turns.following(path, effects):
+                messages += actions.run(plan.finishing(steps, record.rules), edit_of, effects)
         # After a syntax error the work waits for the next end, and so does a finding that must be mended.
         goes_on = effects.session.get(Unformatted, (event.subagent, path)) or any(
             m.to is To.BACK for m in messages

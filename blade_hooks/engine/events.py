@@ -61,7 +61,7 @@ def _prepare(event: Event, action: Action, owner: project.Project, path: Path, e
     if tree.awaits_look(effects.session, path):  # this call would hide when the file last changed
         tree.look(event, owner, effects)
     if action.removes and turns.watches(owner, path):
-        turns.note(effects.session, path, files.peek(path) or b"")
+        turns.note(path, files.peek(path) or b"", b"", effects)
     source = paths.real(action.moved_from) if action.moved_from else path
     has_earlier_text = action.tool == WRITE or source.is_file()
     if has_earlier_text and (plan.due_after(owner, path, action.tool) or turns.watches(owner, path)):
@@ -103,7 +103,7 @@ def _moment(event: Event, effects: Effects) -> list[Message]:
         event, [one for one in waiting if event.all_ended or one.subagent == event.subagent], effects
     )
     if not event.subagent:
-        changed, loaded = turns.changed(effects.session), {here.root: here}
+        changed, loaded = turns.changed(effects), {here.root: here}
         owners = {
             one.root: one
             for one in (here, *(projects.owner(event, path, loaded, effects) for path in changed))

@@ -52,8 +52,8 @@ def _told(done: Run, effects: Effects) -> Iterator[Message]:
             case=Case.BROKEN, reason=f"printed more than {limits.describe(_LARGEST_OUTPUT)}"
         )
     failed = result.case in (Case.FAILED, Case.SYNTAX_ERROR)
-    said = list(replies.ran(done._replace(result=result), effects))
     if failed and (step.rule.refuses or phase is Phase.STOP):
+        replies.verdict(done, effects)
         output = text.tail(result.exit.output, _FOR_THE_MODEL)
         report = f"blade-hooks: `{step.rule.run}` {result.reason}:\n{output}".rstrip(":\n")
         if not step.rule.refuses:
@@ -61,7 +61,7 @@ def _told(done: Run, effects: Effects) -> Iterator[Message]:
         else:
             yield Message(To.BACK if phase is Phase.STOP else To.AGENT, report)
         return
-    yield from said
+    yield from replies.ran(done._replace(result=result), effects)
     printed = result.exit.stdout.decode(errors="replace").strip() if result.case is Case.DONE else ""
     if printed and phase in (Phase.START, Phase.PROMPT):
         yield Message(To.MODEL, text.tail(printed, _FOR_THE_MODEL))

@@ -15,7 +15,8 @@ from blade_hooks.tools.calls import FILE, Call
 from blade_hooks.tools.locate import Place
 
 UNAPPROVED = "it is not approved. Review it with: blade-hooks trust"
-UNCHECKED = 'a command of your own might write, so --check runs it only under "scope": "edited"'
+PASSED_OVER = '--check runs a command of your own only on a copy: with {file_path}, under "scope": "edited"'
+UNCHECKED = f"its formatter was not checked, as {PASSED_OVER}"
 _TEXTS = {WRITE: ("content",), EDIT: ("old_string", "new_string"), READ: ()}
 
 
@@ -125,10 +126,14 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
     if path and only_tools and not any(ignore.takes(call.tool, path, root, call.command) for call in found):
         return step._replace(calls=found, skip=f"not a file type for {' or '.join(calls.names(found))}")
     step = step._replace(calls=found)
-    if step.event.tools_only and not step.only_known_tools:
+    if step.event.from_init and not step.only_known_tools:
         return step._replace(skip="it calls a command of your own")
-    if step.event.dry and not (step.only_known_tools or rule.edited_only):
-        return step._replace(skip=UNCHECKED, notable=True)
+    if (
+        step.event.dry
+        and not step.only_known_tools
+        and not (rule.edited_only and "file_path" in rule.template.needs)
+    ):
+        return step._replace(skip=UNCHECKED if found else PASSED_OVER, notable=True)
     # Known tools beside commands that only read, as in `if [[ … ]]; then tool FILE; fi`, need no copy.
     harmless = sum(bool(call.command) for call in found) == rule.template.writers
     if step.only_known_tools or (rule.edited_only and harmless):

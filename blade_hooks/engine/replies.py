@@ -142,6 +142,23 @@ def _moment(step: Step) -> str:
     return f"a {step.action.tool} call" if step.rule.phase in PHASES else step.event.name or step.event.phase
 
 
+def verdict(run: Run, effects: Effects) -> None:
+    """Log a check that has said no. Its output may quote any file, so that stays out of the log."""
+    outcome, took = (
+        Outcome.DENIED if run.step.rule.refuses else Outcome.FINDINGS,
+        round(run.seconds * 1000, 1),
+    )
+    effects.journal.trace(f"ran `{run.step.rule.run}` ({run.step.rule.layer}): {outcome} in {took} ms")
+    _log(
+        run.step,
+        effects,
+        outcome=outcome,
+        exit=run.result.exit.status,
+        duration_ms=took,
+        reason=run.result.reason,
+    )
+
+
 def ran(run: Run, effects: Effects) -> Iterator[Message]:
     """Log a step's result, and say what must be heard of it."""
     step, given, result, seconds = run

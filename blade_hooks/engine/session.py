@@ -5,6 +5,7 @@ import marshal
 import os
 import shutil
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,11 +45,26 @@ class Owed(NamedTuple):
     left: bytes
 
 
+class Perhaps(NamedTuple):
+    """The same while the call still runs. If it was refused and never ends, the change was the user's."""
+
+    path: str
+    before: bytes
+    left: bytes
+
+
+class Shelved(NamedTuple):
+    """The fields of an Unfinished whose file git has replaced. They count again if git brings it back."""
+
+    fields: tuple[Any, ...]
+
+
 class Picture(NamedTuple):
     """A repository as we last saw it: its commit, and the stamp of each file that differs from that."""
 
     head: str
     stamps: dict[str, tuple[int, ...] | None]
+    seen: list[int]  # checksums of the texts that such files have had, and that no call wrote
 
 
 class Dirty(NamedTuple):
@@ -62,31 +78,25 @@ class Call(NamedTuple):
 
     began: int
     ended: int
-    copies: dict[str, str]  # the files and folders that it copied or moved, each with its source
-    unpacks: bool
-    stages: bool  # it hands its own work to git, and has git bring nothing
-    patches: bool
-    handled: list[str]  # the files that it named, which have had their rules
+    does: int = 0  # the flags of writes.Does
+    stages: bool = False
+    copies: Mapping[str, str] = {}  # the files and folders that it copied or moved, each with its source
+    handled: Sequence[str] = ()  # the files that it named, which have had their rules
 
 
 class Calls(NamedTuple):
-    began: dict[str, int]  # by author: when its last call did
-    running: list[str]  # the authors whose last call has not ended
+    running: dict[str, int]  # when each began, by a digest of its arguments
     ended: list[tuple[Any, ...]]  # each Call since the last picture
     tops: list[str]  # the repositories in that picture
+    perhaps: list[tuple[str, int]]  # the file and the time of each Perhaps
 
 
 class Earlier(NamedTuple):
-    """A file as it was before this turn changed it."""
+    """A file that this turn has changed."""
 
     path: str
-    text: bytes
-
-
-class EarlierFindings(NamedTuple):
-    """What a checker found in the project as it was before this turn."""
-
-    by_file: dict[str, list[tuple[Any, ...]]]
+    baseline: bytes  # `left` without the turn's changes
+    left: bytes
 
 
 class SentBack(NamedTuple):

@@ -15,12 +15,12 @@ from blade_hooks.engine.replies import Message, To
 from blade_hooks.engine.session import Owed, Unfinished
 from blade_hooks.model import BASH, WRITE, Action, Event
 from blade_hooks.shell import writes
-from blade_hooks.shell.writes import Writes
+from blade_hooks.shell.writes import Does, Writes
 from blade_hooks.system import files, git, paths
 
 _NOT_COMMITTED = (
-    "blade-hooks: this command wrote files and committed them before they were laid out. "
-    "The changes above are not in that commit: amend the commit, or make another."
+    "blade-hooks: this command wrote files and committed them in one go, so the changes above are not in "
+    "that commit. They are staged: amend the commit if it is not pushed, or else make another."
 )
 
 
@@ -30,7 +30,7 @@ def _command(event: Event, action: Action, effects: Effects) -> Writes:
     by_name = re.search(r"(?i)git.*[_.-](add|stage|commit)$", event.tool)  # a git server's tool
     stages = [git.top(event.cwd) or event.cwd] if by_name and by_name[1].lower() != "commit" else []
     named = {one.path: one.path for one in event.actions if one.path}
-    return Writes(named, stages=stages, commits=bool(by_name) and not stages)
+    return Writes(named, stages=stages, does=Does.WRITES | Does.COMMITS * bool(by_name and not stages))
 
 
 def _key(event: Event) -> Action:
@@ -40,13 +40,12 @@ def _key(event: Event) -> Action:
 
 def before(event: Event, around: list[Project], effects: Effects) -> list[Message]:
     command, messages = _command(event, event.actions[0], effects), []
-    if command.may_write or command.stages or command.commits:
-        tree.look(event, around[0], effects)
-    if command.stages or command.commits:
-        messages = _before_git(event, command, effects)
-        if messages:
-            tree.look(event, around[0], effects)
-    if command.may_write:
+    for_git = bool(command.stages) or Does.COMMITS in command.does
+    if Does.WRITES in command.does or for_git:
+        tree.look(event, around[0], effects, command.folders)
+    if for_git and (messages := _before_git(event, command, effects)):
+        tree.look(event, around[0], effects, command.folders)
+    if Does.WRITES in command.does:
         loaded = {one.root: one for one in around}
         watched = {
             path: source
@@ -54,26 +53,30 @@ def before(event: Event, around: list[Project], effects: Effects) -> list[Messag
             if not os.path.isdir(path) and tree.watches(projects.owner(event, path, loaded, effects), path)
         }
         authors.snapshot(effects.session, event, _key(event), watched)
-        tree.begin(event, effects)
+        tree.begin(authors.call_key(event, _key(event)), effects)
     return messages
+
+
+def _own(event: Event, effects: Effects) -> list[Unfinished]:
+    return [one for one in effects.session.all(Unfinished) if one.subagent == event.subagent]
 
 
 def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message]:
     """Do the work that waits on the files which are about to be staged or committed."""
-    session, tops = effects.session, [paths.real(one) for one in command.stages]
-    rewritten = set(map(paths.real, command.named))  # such a file is not finished yet
-
-    def mine() -> list[Unfinished]:
-        return [one for one in session.all(Unfinished) if one.subagent == event.subagent]
-
-    owed = session.all(Owed)
-    waiting = {Path(one.path) for one in owed} | {Path(one.path) for one in mine()}
-    due = {path for path in waiting - rewritten if any(paths.inside(path, top) for top in tops)}
+    if Does.EDITS_UNNAMED in command.does:  # no file is finished yet, and a fix might break the edit
+        return []
+    moved = (
+        old for new, old in command.copies.items() if any(paths.inside(new, top) for top in command.stages)
+    )
+    tops, owed = [paths.real(one) for one in (*command.stages, *moved)], effects.session.all(Owed)
+    waiting = {Path(one.path) for one in owed} | {Path(one.path) for one in _own(event, effects)}
+    waiting -= set(map(paths.real, command.edited))
+    due = {path for path in waiting if any(paths.inside(path, top) for top in tops)}
     # A file that is staged whole goes into the commit too. One that is staged in part stays as it is.
-    whole = _staged_whole(waiting - rewritten - due if command.commits else (), effects)
+    whole = _staged_whole(waiting - due if Does.COMMITS in command.does else (), effects)
     due |= set(whole)
     messages = edits.lay_out(event, [one for one in owed if Path(one.path) in due], effects)
-    messages += edits.finish(event, [one for one in mine() if Path(one.path) in due], effects)
+    messages += edits.finish(event, [one for one in _own(event, effects) if Path(one.path) in due], effects)
     return messages + _stage_again(whole, messages, effects)
 
 
@@ -118,21 +121,36 @@ def after(event: Event, effects: Effects) -> list[Message]:
     """A call that failed may still have written files."""
     ended, session, key = time.time_ns(), effects.session, _key(event)
     command, messages = _command(event, event.actions[0], effects), list[Message]()
-    if not command.may_write:
+    if Does.WRITES not in command.does:
         return []
     command = command._replace(copies={_landed(new, old): old for new, old in command.copies.items()})
     authors.follow_moves(session, command.copies)
     written = list(authors.written_by_shell(session, event, key, command))
     named, owed = [paths.real(one.values["file_path"]) for one in written], list[Owed]()
     authors.forget(session, event, key)
-    if tree.end(event, ended, command, list(map(str, named)), effects):
-        tree.look(event, projects.around(event, None, effects)[0][0], effects)
+    if tree.end(authors.call_key(event, key), event, ended, command, list(map(str, named)), effects):
+        tree.look(event, projects.around(event, None, effects)[0][0], effects, command.folders)
         owed = session.all(Owed)
-    whole = _staged_whole([*named, *(Path(one.path) for one in owed)] if command.stages else (), effects)
+    # What it has written and staged in one go could not be finished before it ran.
+    staging = bool(command.stages) and not command.does & (Does.SWITCHES | Does.RESTORES)
+    waiting = [
+        *named,
+        *(Path(one.path) for one in owed),
+        *(Path(one.path) for one in (_own(event, effects) if staging else ())),
+    ]
+    whole = _staged_whole(dict.fromkeys(waiting), effects) if staging else []
     for action in written:
         messages += edits.after(event, action, WRITE, effects)
     messages += edits.lay_out(event, owed, effects)
-    messages += _stage_again(whole, messages, effects)
-    if command.commits and not event.failed and any(message.is_change for message in messages):
+    if whole:
+        messages += edits.finish(
+            event, [one for one in _own(event, effects) if Path(one.path) in whole], effects
+        )
+        messages += _stage_again(whole, messages, effects)
+    if (
+        Does.COMMITS in command.does
+        and not event.failed
+        and any(one.path in whole for one in messages if one.is_change)
+    ):
         messages.append(Message(To.MODEL, _NOT_COMMITTED))
     return messages

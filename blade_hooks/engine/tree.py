@@ -6,23 +6,25 @@ that differs from that picture at the next look, and whose time lies within a ca
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from blade_hooks.config.project import Project
 from blade_hooks.engine import authors, plan, projects, turns
 from blade_hooks.engine.effects import Effects
-from blade_hooks.engine.session import Call, Calls, Dirty, Owed, Picture, Session
+from blade_hooks.engine.session import Call, Calls, Dirty, Owed, Perhaps, Picture, Session
 from blade_hooks.model import WRITE, Event, Phase
 from blade_hooks.scope import diff
-from blade_hooks.shell.writes import Writes
+from blade_hooks.shell.writes import Does, Writes
 from blade_hooks.system import files, git, paths
 
 SMALL = 3000  # tracked files. In a larger repository, a second look right after each call would cost too much
-_FOREVER = 2**63
+_RUNNING = 2**63  # the end of a call that has had none yet
 _TICK = 20_000_000  # ns by which a file's time may lag behind the clock
-_ABANDONED = 600 * 10**9  # a call that was refused has no end
+# A refused call has no end, nor does a command in the background. Each is followed for this many ns.
+_LONGEST = 600 * 10**9
 
 
 def watches(project: Project, path: Path) -> bool:
@@ -37,30 +39,30 @@ def _locked(session: Session) -> AbstractContextManager[None]:
     return files.lock(f"{session.folder}/calls", time.monotonic() + 60)
 
 
-def begin(event: Event, effects: Effects) -> None:
+def begin(key: object, effects: Effects) -> None:
     with _locked(session := effects.session):
-        calls = _calls(session)
-        began, running = (
-            calls.began | {event.subagent: time.time_ns()},
-            list({*calls.running, event.subagent}),
-        )
-        session.put(None, calls._replace(began=began, running=running))
+        calls, now = _calls(session), time.time_ns()
+        running = {name: began for name, began in calls.running.items() if now - began < _LONGEST}
+        session.put(None, calls._replace(running=running | {paths.digest(key): now}))
 
 
-def end(event: Event, ended: int, command: Writes, handled: list[str], effects: Effects) -> bool:
+def end(key: object, event: Event, ended: int, command: Writes, handled: list[str], effects: Effects) -> bool:
     """Note that a call has ended. Gives whether to look for its changes now."""
     with _locked(session := effects.session):
         calls = _calls(session)
-        # An author's calls may run side by side. Each then counts from when the last of them began.
-        if not (began := calls.began.get(event.subagent)):
+        if not (began := calls.running.pop(paths.digest(key), None)):
             return False
-        running = [who for who in calls.running if who != event.subagent]
         copies = {str(path): str(source) for path, source in command.copies.items()}
-        stages = bool(command.stages or command.commits) and not command.restores
-        until = _FOREVER if event.background or command.detaches else ended
-        call = Call(began, until, copies, command.unpacks, stages, command.patches, handled)
-        session.put(None, calls._replace(running=running, ended=[*calls.ended[-50:], tuple(call)]))
-    return bool(calls.tops) and (stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
+        until = ended + _LONGEST * (event.background or Does.DETACHES in command.does)
+        call = Call(began, until, int(command.does), bool(command.stages), copies, handled)
+        settled = [one for one in calls.perhaps if _during(one[1], [call])]
+        for name, changed in settled:
+            record, path = session.get(Perhaps, (name, changed)), Path(name)
+            if record and name not in handled and not _source(path, call) and not call.does & Does.RESTORES:
+                _owe(event, path, record.before, record.left, effects)
+        perhaps = [one for one in calls.perhaps if one not in settled]
+        session.put(None, calls._replace(ended=[*calls.ended[-50:], tuple(call)], perhaps=perhaps))
+    return bool(calls.tops) and (call.stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
 
 
 def awaits_look(session: Session, path: Path) -> bool:
@@ -77,22 +79,35 @@ def at_end(event: Event, project: Project, effects: Effects) -> None:
         effects.session.put(None, calls._replace(ended=[]))
 
 
-def look(event: Event, project: Project, effects: Effects) -> None:
-    """Record as Owed what has changed during the calls since the last look, and take a new picture."""
-    wanted = any(rule.phase in (Phase.POST, Phase.STOP) for rule in project.rules) and not project.off
-    here = {git.top(project.root), git.top(paths.real(event.cwd))} if wanted else set()
-    tops = [str(top) for top in here if top and (project.trusted or not git.has_filters(top))]
+def look(event: Event, project: Project, effects: Effects, folders: Collection[Path] = ()) -> None:
+    """Record as Owed what has changed during the calls since the last look, and take a new picture.
+
+    `folders` are those that a command goes to. They may lie in other repositories, such as a worktree.
+    """
+    loaded, tops = {project.root: project}, []
+    places = {project.root, event.cwd, *folders}
+    for top in sorted({top for place in places if (top := git.top(paths.real(place)))}):
+        owner = (
+            project
+            if paths.inside(project.root, top)
+            else projects.owner(event, top / ".git", loaded, effects)
+        )
+        has_rules = not owner.off and any(rule.phase in (Phase.POST, Phase.STOP) for rule in owner.rules)
+        if has_rules and ((owner.trusted and git.top(owner.root) == top) or not git.has_filters(top)):
+            tops.append(str(top))
     with _locked(session := effects.session):
         calls, now = _calls(session), time.time_ns()
         ended = [Call(*one) for one in calls.ended]
-        # What changes during another author's call is judged when that call has ended.
-        others = [calls.began[who] for who in calls.running if who != event.subagent]
-        others = [began for began in others if now - began < _ABANDONED]
-        for top in dict.fromkeys([*tops, *calls.tops * bool(ended)]):
-            _look_at(Path(top), event, ended, min(others, default=_FOREVER), effects)
-        going_on = [tuple(one._replace(handled=[])) for one in ended if one.ended == _FOREVER]
-        if (tops, going_on) != (calls.tops, calls.ended):
-            session.put(None, calls._replace(ended=going_on, tops=tops))
+        spans = [
+            *(Call(began, _RUNNING) for began in calls.running.values() if now - began < _LONGEST),
+            *ended,
+        ]
+        perhaps = [one for one in calls.perhaps if now - one[1] < _LONGEST]
+        for name in dict.fromkeys([*tops, *calls.tops * bool(ended)]):
+            perhaps += _look_at(Path(name), event, spans, effects)
+        going_on = [tuple(one._replace(handled=[])) for one in ended if one.ended > now]
+        if (after := Calls(calls.running, going_on, tops, perhaps)) != calls:
+            session.put(None, after)
 
 
 def _time(stamp: Sequence[int] | None) -> int | None:
@@ -100,77 +115,88 @@ def _time(stamp: Sequence[int] | None) -> int | None:
 
 
 def _during(changed: int | None, calls: Sequence[Call]) -> Call | None:
-    """A file that has gone has no time, and counts for the last call."""
-    return next(
-        (one for one in reversed(calls) if changed is None or one.began - _TICK <= changed <= one.ended), None
-    )
+    """The last call that was under way at a time. A file that has gone has no time, so any call will do."""
+    spans = (one for one in reversed(calls) if changed is None or one.began - _TICK <= changed <= one.ended)
+    return next(spans, None)
 
 
-def _look_at(top: Path, event: Event, calls: Sequence[Call], unsettled: int, effects: Effects) -> None:
-    session, env = effects.session, effects.env
-    if not (status := git.status(top, env)):
-        return
-    head, names = status
-    old = session.get(Picture, top)
-    was = old.stamps if old else {}
-    stamps = {name: files.stamp(f"{top}/{name}") for name in names}
-    committed = bool(
-        old
-        and old.head != head
+def _look_at(top: Path, event: Event, calls: Sequence[Call], effects: Effects) -> list[tuple[str, int]]:
+    """Gives the file and the time of each change that belongs to a call which is still running."""
+    session, perhaps = effects.session, []
+    if not (status := git.status(top, effects.env)):
+        return []
+    head, stamps = status[0], {name: files.stamp(f"{top}/{name}") for name in status[1]}
+    old = session.get(Picture, top) or Picture("", {}, [])
+    # What a call has committed no longer differs from HEAD, but it does from the commit before.
+    committed = (
+        old.head not in ("", head)
         and any(one.stages for one in calls)
         and git.only_commits_since(top, old.head)
     )
-    listed = git.changed_between(top, old.head, head, env) if old and committed else []
-    now = stamps | {name: files.stamp(f"{top}/{name}") for name in listed}
-    differing = [name for name, stamp in now.items() if name not in was or was[name] != stamp]
-    loaded: dict[Path, Project] = {}
-    owners = {name: projects.owner(event, top / name, loaded, effects) for name in differing}
-    watched = [name for name in differing if watches(owners[name], top / name)]
-    changed = {top / name: call for name in watched if old and (call := _during(_time(now[name]), calls))}
-    gone = [top / name for name in {*differing, *(was.keys() - now.keys())} if not paths.exists(top / name)]
-    if old and (changed or gone):
-        earlier = git.texts(top, old.head if committed else head, [*changed, *gone], env)
-        earlier |= {path: kept.text for path in [*changed, *gone] if (kept := session.get(Dirty, path))}
+    others = {*(git.changed_between(top, old.head, head, effects.env) if committed else ())}
+    others |= {name for name in old.stamps.keys() - stamps.keys() if not paths.exists(top / name)}
+    now = stamps | {name: files.stamp(f"{top}/{name}") for name in others}
+    loaded, differing = dict[Path, Project](), (name for name in now if old.stamps.get(name, ()) != now[name])
+    watched = [
+        name for name in differing if watches(projects.owner(event, top / name, loaded, effects), top / name)
+    ]
+    changed = {
+        top / name: call for name in watched if old.head and (call := _during(_time(now[name]), calls))
+    }
+    if changed:
         authors.follow_unnamed_moves(session, [top / name for name in watched])
-        for path, before, owed in _changes(top, changed, gone, earlier, effects):
-            if turns.watches(projects.owner(event, path, loaded, effects), path):
-                turns.note(session, path, before)
-            if owed is not None:
-                _owe(session, path, *owed, env=env)
-    for name in watched:
-        if name in stamps and top / name not in changed and (_time(stamps[name]) or 0) >= unsettled - _TICK:
-            del stamps[name]
-            stamps |= {name: was[name]} if name in was else {}
-        elif name in stamps:
-            session.put(top / name, Dirty(files.peek(top / name) or b""))
-    for name in was.keys() - stamps.keys():
+        earlier = git.texts(top, old.head if committed else head, list(changed), effects.env)
+        earlier |= {path: kept.text for path in changed if (kept := session.get(Dirty, path))}
+        for path, before, text in _changes(top, changed, earlier, old.seen, effects):
+            if changed[path].ended != _RUNNING:
+                _owe(event, path, before, text, effects)
+            elif when := _time(files.stamp(path)):
+                session.put((str(path), when), Perhaps(str(path), before, text))
+                perhaps.append((str(path), when))
+    seen = old.seen[-5000:]
+    for name in (one for one in watched if one in stamps):
+        session.put(top / name, Dirty(text := files.peek(top / name) or b""))
+        if top / name not in changed or changed[top / name].ended == _RUNNING:
+            seen.append(zlib.crc32(text))
+    for name in old.stamps.keys() - stamps.keys():
         session.drop(Dirty, top / name)
-    if not old or (head, stamps) != old:
-        session.put(top, Picture(head, stamps))
+    if (head, stamps) != old[:2]:
+        session.put(top, Picture(head, stamps, seen))
+    return perhaps
 
 
 def _changes(
-    top: Path, changed: dict[Path, Call], gone: list[Path], earlier: dict[Path, bytes], effects: Effects
-) -> Iterator[tuple[Path, bytes, tuple[bytes, bytes] | None]]:
-    """Each file with its earlier text and, if it is owed layout, its texts around the call's work."""
-    texts = {path: text for path in changed if (text := files.peek(path)) is not None}
-    # A text that git has stored already came from a checkout, a merge or a stash, or is a plain copy.
-    stored = git.stored(
-        top, {path: text for path, text in texts.items() if not changed[path].patches}, effects.env
-    )
+    top: Path,
+    changed: Mapping[Path, Call],
+    earlier: Mapping[Path, bytes],
+    seen: Collection[int],
+    effects: Effects,
+) -> Iterator[tuple[Path, bytes, bytes]]:
+    """The files that a call has really written or removed, each with its texts before and after."""
+    texts, known, merges = {path: files.peek(path) for path in changed}, set(seen), git.merge_times(top)
+    gone = [earlier[path] for path, text in texts.items() if text is None and path in earlier]
+    # A text that git has stored already came from a checkout or a stash, or is a plain copy.
+    fresh = (path for path, call in changed.items() if not call.stages and not call.does & Does.PATCHES)
+    stored = git.stored(top, {path: texts[path] or b"" for path in fresh}, effects.env)
     for path, call in changed.items():
-        before = earlier.get(path, b"")
-        text = texts.get(path)
-        if str(path) in call.handled or (text is not None and diff.plain(text) == diff.plain(before)):
+        before, text = earlier.get(path, b""), texts[path]
+        # Where git has merged texts, we cannot tell its lines from those of the rest of the call.
+        if (
+            str(path) in call.handled
+            or call.does & Does.RESTORES
+            or any(call.began <= one <= call.ended for one in merges)
+        ):
             continue
-        source = _source(path, call)
-        left_alone = text is None or call.unpacks or (path in stored and not call.stages)
-        start = before
-        if source and text is not None:
-            start = earlier.get(source) or files.peek(source) or text
-        elif path not in earlier and text is not None:  # it may have been moved here, and perhaps changed too
-            start = diff.most_alike(text, [earlier[one] for one in gone if one in earlier])
-        yield path, before, None if left_alone or text is None or start == text else (start, text)
+        if text is None:
+            if not call.does & Does.SWITCHES:
+                yield path, before, b""
+            continue
+        if source := _source(path, call):
+            before = earlier.get(source) or files.peek(source) or text
+        elif path not in earlier:  # it may have been moved here, and perhaps changed too
+            before = diff.most_alike(text, gone)
+        if diff.plain(before) != diff.plain(text) and path not in stored and zlib.crc32(text) not in known:
+            yield path, before, text
 
 
 def _source(path: Path, call: Call) -> Path | None:
@@ -181,7 +207,10 @@ def _source(path: Path, call: Call) -> Path | None:
     return None
 
 
-def _owe(session: Session, path: Path, before: bytes, left: bytes, env: Mapping[str, str]) -> None:
-    if earlier := session.get(Owed, path):
-        before = authors.without(path, earlier.before, earlier.left, before, env)
-    session.put(path, Owed(str(path), before, left))
+def _owe(event: Event, path: Path, before: bytes, left: bytes, effects: Effects) -> None:
+    if turns.watches(projects.owner(event, path, {}, effects), path):
+        turns.note(path, before, left, effects)
+    if earlier := effects.session.get(Owed, path):
+        before = authors.without(path, earlier.before, earlier.left, before, effects.env)
+    if left:
+        effects.session.put(path, Owed(str(path), before, left))

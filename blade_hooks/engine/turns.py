@@ -1,14 +1,17 @@
 """What a turn has changed, and how often its end has been refused."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blade_hooks.config import coverage
 from blade_hooks.config.layers import Rule
 from blade_hooks.config.project import Project
+from blade_hooks.engine import authors
+from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message, To, summed_up
-from blade_hooks.engine.session import Earlier, EarlierFindings, SentBack, Session, Unfinished
+from blade_hooks.engine.session import Earlier, SentBack, Session, Unfinished
 from blade_hooks.model import Event, Phase
 from blade_hooks.scope import diff
 from blade_hooks.system import files, paths
@@ -40,28 +43,38 @@ def watches(project: Project, path: Path) -> bool:
     return not project.off and any(sets_off(rule, project, path) for rule in rules)
 
 
-def note(session: Session, path: Path, before: bytes) -> None:
-    """Keep the text that the file had when the turn first changed it. A new file had none."""
-    if not session.get(Earlier, path):
-        session.put(path, Earlier(str(path), before))
+def note(path: Path, before: bytes, now: bytes, effects: Effects) -> None:
+    """The turn has changed a file. What others have done to it since we last saw it is none of the turn's."""
+    if earlier := effects.session.get(Earlier, path):
+        before = authors.without(path, earlier.baseline, earlier.left, before, effects.env)
+    effects.session.put(path, Earlier(str(path), before, now))
 
 
-def changed(session: Session) -> dict[Path, bytes]:
-    """The files that differ from what they were when the turn began, with that text."""
-    earlier = {Path(one.path): one.text for one in session.all(Earlier)}
-    return {
-        path: text
-        for path, text in earlier.items()
-        if diff.plain(files.peek(path) or b"") != diff.plain(text)
-    }
+@contextlib.contextmanager
+def following(path: Path, effects: Effects) -> Iterator[None]:
+    """What our own rules do to a file that the turn has changed belongs to the turn too."""
+    before = files.peek(path) if effects.session.get(Earlier, path) else None
+    yield
+    if before is not None and (now := files.peek(path) or b"") != before:
+        note(path, before, now, effects)
+
+
+def changed(effects: Effects) -> dict[Path, bytes]:
+    """The files that the turn has changed, each as it would be without that."""
+    found = {}
+    for one in effects.session.all(Earlier):
+        now = files.peek(path := Path(one.path)) or b""
+        if diff.plain(text := authors.without(path, one.baseline, one.left, now, effects.env)) != diff.plain(
+            now
+        ):
+            found[path] = text
+    return found
 
 
 def end(event: Event, messages: Sequence[Message], session: Session) -> list[Message]:
     """Send the agent back if a rule asks for that and may. Otherwise the turn is over, and is forgotten."""
-    so_far, asked = (
-        session.get(SentBack, event.subagent) or SentBack(0, []),
-        [m for m in messages if m.to is To.BACK],
-    )
+    so_far = session.get(SentBack, event.subagent) or SentBack(0, [])
+    asked = [one for one in messages if one.to is To.BACK]
     marks = {one.text: paths.digest(_DURATION.sub("", one.text)) for one in asked}
     rest = [one for one in messages if one.to is not To.BACK]
     may = event.phase is Phase.STOP and event.can_send_back and so_far.times < MOST_RETURNS
@@ -80,6 +93,6 @@ def end(event: Event, messages: Sequence[Message], session: Session) -> list[Mes
         if record.subagent == event.subagent:
             session.drop(Unfinished, (record.subagent, Path(record.path)))
     if not event.subagent:
-        session.clear(Earlier, EarlierFindings)
+        session.clear(Earlier)
     gists = (" ".join(one.text.splitlines()[:2])[:300] for one in asked)
     return [*rest, *(Message(To.USER, f"{gist} (the turn has ended all the same)") for gist in gists)]

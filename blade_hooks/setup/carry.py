@@ -11,10 +11,21 @@ from blade_hooks.model import PLACEHOLDERS
 from blade_hooks.setup import globs
 from blade_hooks.setup.survey import Survey
 from blade_hooks.setup.usage import NO_FOLDER, UNKNOWN, Use
+from blade_hooks.shell import syntax
 from blade_hooks.tools import filetypes, pins, precommit
 from blade_hooks.tools.presets import Command, Tool
 
 _FOR_STYLE = re.compile(r"(?i)fmt|format|lint|fix|pretti|style|check|tidy|pre-commit")
+# How each registry's own runner names a version. The second is for a package not named as its program.
+_PINNED = {
+    "pypi": "uvx {package}@{version}",
+    "npm": "npx {package}@{version}",
+    "go": "go run {package}@v{version}",
+}
+_PINNED_APART = {
+    "pypi": "uvx --from {package}@{version} {program}",
+    "npm": "npx -p {package}@{version} {program}",
+}
 _ROOT = PurePosixPath()
 CHECKER_TIMEOUT = 120_000
 
@@ -29,26 +40,33 @@ def _counted(uses: Sequence[Use]) -> list[Use]:
     uses = [one for one in uses if NO_FOLDER not in one.lost]
     if hooked := [one for one in uses if one.task.source.endswith(precommit.CONFIGS)]:
         return hooked
-    checks = [one for one in uses if one.checks]
-    flags = {(one.folder, one.options) for one in checks}
-    writes = [
+    counted = [one for one in uses if one.checks and not one.task.is_hook]
+    named = (
         one
         for one in uses
-        if not one.checks and (_FOR_STYLE.search(one.task.name) or one.tool.name in one.task.name)
-    ]
-    # Such a call may cover more files than the check, but it must not undo the check's work with other flags.
-    rivals = {one.folder for one in checks}
-    return [
-        *checks,
-        *(one for one in writes if (one.folder, one.options) in flags or one.folder not in rivals),
-    ]
+        if one.task.is_hook or _FOR_STYLE.search(one.task.name) or one.tool.name in one.task.name
+    )
+    checks = counted[:]
+    for use in (one for one in named if one not in checks):
+        # Such a call may cover more files than the check, but must not undo its work with other flags.
+        others = [one for one in checks if one.folder == use.folder and _manner(one) != _manner(use)]
+        covered = {pattern for one in others for pattern in one.files}
+        if not any(one.files == globs.whole(one.folder) for one in others) and not (
+            use.files and {*use.files} <= covered
+        ):
+            counted.append(use._replace(exclude=(*use.exclude, *sorted(covered))))
+    return counted
+
+
+def _manner(use: Use) -> tuple[str, str]:
+    return " ".join(use.options).replace("=", " "), use.version
 
 
 def _joined(uses: Sequence[Use]) -> Iterator[Use]:
     """One for all the calls that differ only in their files."""
     groups: dict[object, list[Use]] = {}
     for use in uses:
-        groups.setdefault((use.folder, _plain(use.options), use.exclude, use.types), []).append(use)
+        groups.setdefault((use.folder, _manner(use), use.exclude, use.types), []).append(use)
     for group in groups.values():
         # A call whose files we could not read says less than one whose files we could.
         group = [one for one in group if not one.lost] or group
@@ -61,20 +79,29 @@ def _joined(uses: Sequence[Use]) -> Iterator[Use]:
         yield group[0]._replace(files=tuple(dict.fromkeys(files)))
 
 
-def _plain(options: Sequence[str]) -> str:
-    return " ".join(options).replace("=", " ")
-
-
 def _template(use: Use, survey: Survey) -> str:
     """The preset's template with the call's flags, and with a version that only a script or CI names."""
     flags = re.sub(rf"\{{({'|'.join(PLACEHOLDERS)})\}}", r"{{\1}}", shlex.join(use.options))
     run = use.command.run.replace("{file_path}", f"{flags} {{file_path}}".lstrip())
-    folder, program = survey.root / use.folder, use.tool.program
-    if not pins.find(use.tool, (), use.task.source, folder, survey.root, survey.root):
-        named = (pins.in_words(use.tool, [task.script]) for task in survey.tasks)
-        if version := next(filter(None, named), ""):
-            return re.sub(rf"(?<!\S){re.escape(program)}(?= )", f"{program}@{version}", run, count=1)
-    return run
+    tool, version = use.tool, use.version
+    if not version and not pins.find(
+        tool, (), use.task.source, survey.root / use.folder, survey.root, survey.root
+    ):
+        nearest = sorted(survey.tasks, key=lambda task: task.source != use.task.source)
+        named = (
+            pins.in_words(tool, [task.script]) or task.version * task.script.startswith(f"{tool.program} ")
+            for task in nearest
+        )
+        version = next(filter(None, named), "")
+    if not version or tool.registry not in _PINNED:
+        return run
+    form = (
+        _PINNED[tool.registry]
+        if syntax.program(tool.package_name) == tool.program
+        else _PINNED_APART.get(tool.registry)
+    )
+    start = form and form.format(package=tool.package_name, version=version, program=tool.program)
+    return re.sub(rf"^(?:npx )?{re.escape(tool.program)}(?= )", start, run) if start else run
 
 
 def rules(tool: Tool, command: Command, survey: Survey) -> tuple[list[Carried], list[str]]:
@@ -107,24 +134,15 @@ def rules(tool: Tool, command: Command, survey: Survey) -> tuple[list[Carried], 
             "exclude": exclude,
         }
         rule |= {key: value for key, value in (where | {"types": list(use.types)}).items() if value}
-        # Packages that make the same call share a rule.
-        key = (
-            rule["run"],
-            use.folder == _ROOT and len(made),
-            tuple(exclude),
-            use.types,
-            _has_regex(use) and use.folder,
-        )
-        if key in made and use.folder != _ROOT and use.files:
+        # Packages that make the same call share a rule. A regular expression counts from one folder only.
+        alone = use.folder == _ROOT or any(one.startswith(coverage.REGEX) for one in use.files)
+        key = len(made) if alone else (rule["run"], tuple(exclude), use.types)
+        if key in made:
             for name in ("cwd", "files"):
                 made[key].rule[name] += where[name]
         else:
             made[key] = Carried(rule, _why(use))
     return list(made.values()), list(dict.fromkeys(lost))
-
-
-def _has_regex(use: Use) -> bool:
-    return any(one.startswith(coverage.REGEX) for one in use.files)
 
 
 def _why(use: Use) -> str:
@@ -146,6 +164,7 @@ def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:
         if use.command is command and use.direct and whole and NO_FOLDER not in use.lost:
             spelled = own[: own.index(tool.program)] + precommit.spellings(tool, command)[0].split()
             flags = [word for word in own[len(spelled) :] if word.startswith("-") and word not in use.typed]
+            flags *= not set(use.typed) & set(command.options)
             made.setdefault(
                 use.folder, shlex.join([*spelled, *use.typed, *flags]) if use.typed else command.run
             )

@@ -67,4 +67,6 @@ def any_of(expressions: Sequence[str]) -> Patterns:
 def all_of(expressions: Sequence[str]) -> Patterns:
     if len(expressions) < 2:
         return any_of(expressions)
-    return (REGEX + "^" + "".join(f"(?=.*(?:{_on_one_line(one)}))" for one in expressions),)
+    # A flag such as (?i) may only stand at the very start, so each becomes that of its own group.
+    groups = (re.sub(r"^(?:\(\?([a-z]+)\))?", r"(?\1:", _on_one_line(one), count=1) for one in expressions)
+    return (REGEX + "^" + "".join(f"(?=.*{one}))" for one in groups),)

@@ -10,6 +10,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS, registration
 from blade_hooks.model import Phase
 from blade_hooks.setup import tasks
+from blade_hooks.shell import syntax
 from blade_hooks.system import jsonedit, jsonfile, paths
 from blade_hooks.tools import precommit, presets
 
@@ -19,6 +20,7 @@ class Rival(NamedTuple):
     path: Path
     command: str
     tools: tuple[str, ...]  # the presets whose tools it runs
+    does_more: bool  # than formatting, or may: removing it would lose that
 
 
 def find(root: Path) -> list[Rival]:
@@ -31,7 +33,10 @@ def find(root: Path) -> list[Rival]:
             with contextlib.suppress(Problem):  # registering with the agent reports a file that is faulty
                 for command in _commands(jsonfile.load(path), after):
                     if tools := _tools_in(command, root):
-                        found.setdefault((path, command), Rival(host.title, path, command, tools))
+                        found.setdefault(
+                            (path, command),
+                            Rival(host.title, path, command, tools, _does_more(command, root)),
+                        )
     return list(found.values())
 
 
@@ -45,15 +50,39 @@ def _commands(node: Any, events: set[str], within: bool = False) -> Iterator[str
         )
 
 
+def _scripts(command: str, root: Path) -> dict[str, str]:
+    """The texts of the project's scripts that a command names."""
+    named = re.findall(r"[\w./-]+\.(?:sh|py|[cm]?[jt]s|ps1)\b", re.sub(r"\$\{?\w+\}?", "", command))
+    found = (root / name.lstrip("/") for name in named)
+    return {
+        path.name: tasks.read(path)
+        for path in found
+        if path.is_file() and paths.inside(paths.real(path), root)
+    }
+
+
+def _does_more(command: str, root: Path) -> bool:
+    """Whether it runs anything but known tools, its own shell scripts, and what reads the payload."""
+    shell = {name: said for name, said in _scripts(command, root).items() if name.endswith(".sh")}
+    for node in syntax.commands(syntax.parse("\n".join([command, *shell.values()]).encode())):
+        words = [syntax.text(word).strip("\"'") for word in syntax.words(node)]
+        name, *args = presets.without_runner(tuple(words[syntax.unwrapped(list(words)) :])) or [""]
+        name = syntax.program(args[0] if name in ("sh", "bash") and args else name)
+        plain = name in (
+            *syntax.BUILTINS,
+            *shell,
+            *presets.load().programs,
+            "jq",
+            "",
+        ) or syntax.READERS.fullmatch(name)
+        if not plain:
+            return True
+    return False
+
+
 def _tools_in(command: str, root: Path) -> tuple[str, ...]:
     """Those that the command names, or a script of the project that it calls."""
-    scripts = (
-        root / name.lstrip("/")
-        for name in re.findall(r"[\w./-]+\.(?:sh|py|[cm]?[jt]s|ps1)\b", re.sub(r"\$\{?\w+\}?", "", command))
-    )
-    said = "\n".join(
-        [command, *(tasks.read(path) for path in scripts if paths.inside(paths.real(path), root))]
-    )
+    said = "\n".join([command, *_scripts(command, root).values()])
     said = re.sub(r"""["',]+ *""", " ", re.sub(r"(?m)^\s*(?:#|//).*|--profile[ =]\w+", "", said))
     writers = (
         (tool, one) for tool in presets.load().tools.values() for one in tool.commands if one.kind != "check"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from blade_hooks.config.layers import listed
 from blade_hooks.setup import globs
 from blade_hooks.system import files, limits, text
-from blade_hooks.tools import precommit, toolconfig
+from blade_hooks.tools import filetypes, precommit, toolconfig
 
 _HOOK_FILE = re.compile(r"\.?lefthook\.(?:ya?ml|toml|json)")
 _YAML_FILE = re.compile(
@@ -42,6 +42,7 @@ class Task(NamedTuple):
     exclude: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
     hook: precommit.Hook | None = None  # if pre-commit fetches it, and so `script` holds only its arguments
+    version: str = ""  # of the tool, if a CI action is given one
 
 
 class Unreadable(Exception):
@@ -84,7 +85,10 @@ def of(root: Path, name: str) -> Iterator[Task]:
         for table in toolconfig.tables(path, _SCRIPT_KEYS[path.name]):
             for key, value in table.items() if isinstance(table, Mapping) else ():
                 lines = [shlex.join(map(str, one)) if isinstance(one, list) else one for one in listed(value)]
-                yield from (Task(name, here, line, key) for line in text.strings(lines[::-1]))
+                yield from (
+                    Task(name, here, _filled(line) if path.suffix == ".toml" else line, key)
+                    for line in text.strings(lines[::-1])
+                )
         yield from _lint_staged(
             toolconfig.value(path, "lint-staged"), Task(name, here, "", "lint-staged", True)
         )
@@ -95,6 +99,8 @@ def of(root: Path, name: str) -> Iterator[Task]:
         yield from _steps(hooks, Task(name, here, "", is_hook=True))
     elif (folder := _folder(name, _YAML_FILE)) is not None:
         yield from _steps(toolconfig.value(path, ""), Task(name, folder, ""))
+    elif path.name == "tox.ini":
+        yield from _tox(path, Task(name, here, ""))
     elif (folder := _folder(name, _SHELL_FILE)) is not None:
         yield from _lines(read(path), Task(name, folder, "", path.stem))
 
@@ -109,17 +115,16 @@ def _pre_commit(path: Path, base: Task) -> Iterator[Task]:
         )
         if any(isinstance(one, dict) for one in (hook.fields.get("files"), hook.fields.get("exclude"))):
             raise Unreadable(f"the files of the hook {hook.id} are not given as a regular expression")
-        named = [one for one in hook.listed("types") if one not in ("file", "text")]
+        named = [
+            one for one in hook.listed("types") if one not in ("file", "text", "executable", "non-executable")
+        ]
+        exclude = (*globs.any_of(unwanted), *filetypes.patterns(hook.listed("exclude_types")))
         # A hook that is given no file names finds its own, whichever files set it off.
         picks = str(hook.fields.get("pass_filenames")).lower() == "false"
         task = base._replace(name=hook.id, is_hook=not picks, hook=None if "entry" in hook.fields else hook)
         task = task._replace(script=f"{hook.fields.get('entry', '')} {shlex.join(hook.listed('args'))}")
         types = tuple(named[-1:] or hook.listed("types_or"))
-        yield (
-            task
-            if picks
-            else task._replace(files=globs.all_of(wanted), exclude=globs.any_of(unwanted), types=types)
-        )
+        yield (task if picks else task._replace(files=globs.all_of(wanted), exclude=exclude, types=types))
 
 
 def _golangci(path: Path, base: Task) -> Iterator[Task]:
@@ -154,6 +159,8 @@ def _lint_staged(table: Any, base: Task) -> Iterator[Task]:
 
 def _steps(node: Any, task: Task, depth: int = 0) -> Iterator[Task]:
     """The commands in a tree of jobs and steps. Each inherits the folder and the files that its job names."""
+    if isinstance(node, Mapping) and str(node.get("skip")).lower() == "true":
+        return
     if isinstance(node, Mapping):
         top = (
             PurePosixPath(task.source).parent
@@ -167,7 +174,7 @@ def _steps(node: Any, task: Task, depth: int = 0) -> Iterator[Task]:
             task = _lefthook_files(node, task)
         task = task._replace(name=str(node.get("name", task.name)))
         if isinstance(node.get("uses"), str):
-            yield task._replace(script=_action(node["uses"], node.get("with")))
+            yield from _action(node["uses"], node.get("with"), task)
         for key in ("run", "script", "command", "cmds", "cmd"):
             for script in (one for one in listed(node.get(key)) if isinstance(one, str)):
                 yield task._replace(script=re.sub(r"\$?\{\{.*?\}\}|\{\w*files\}", _placeholder, script))
@@ -194,38 +201,66 @@ def _lefthook_files(job: Mapping[str, Any], task: Task) -> Task:
     return task._replace(files=patterns("glob") or task.files, exclude=(*task.exclude, *exclude))
 
 
-def _action(uses: str, given: Any) -> str:
+def _action(uses: str, given: Any, task: Task) -> Iterator[Task]:
     """A GitHub action that is named for a tool, as the call that it makes."""
     given = given if isinstance(given, Mapping) else {}
     tool = uses.partition("@")[0].rpartition("/")[2].removesuffix("-action")
-    version = re.search(
-        r"\d+\.\d[\w.]*", str(given.get("version", "")).lstrip("v= ") if "$" not in str(given) else ""
-    )
     usual = {"ruff": "check", "black": "--check", "isort": "--check", "golangci-lint": "run"}
-    if tool not in usual:
-        return ""
-    args = given.get("args") or given.get("options") or usual[tool] if tool != "golangci-lint" else "run"
-    return f"{tool}{f'@{version[0]}' if version else ''} {args} {given.get('src', '')}"
+    if tool in usual:
+        args = (tool != "golangci-lint" and (given.get("args") or given.get("options"))) or usual[tool]
+        exact = re.fullmatch(r"(?:v|==)?(\d+\.\d[\w.]*)", str(given.get("version", "")).strip())
+        yield task._replace(script=f"{tool} {args} {given.get('src', '')}", version=exact[1] if exact else "")
+
+
+def _filled(line: str) -> str:
+    """A command of tox, hatch or pdm, with its placeholders as they are when it is given no arguments."""
+    line = re.sub(r"\{(?:toxinidir|tox_root|root)\}", ".", line)
+    line = re.sub(r"\{(?:pos)?args:?([^{}]*)\}", r"\1", line)
+    return re.sub(r"(?<![$.])\{[^{},]+\}", "${UNKNOWN}", line)
+
+
+def _tox(path: Path, base: Task) -> Iterator[Task]:
+    for name, section in (toolconfig.value(path, "") or {}).items():
+        folder = base.folder / _filled(
+            toolconfig.lookup(section, "changedir") or toolconfig.lookup(section, "change_dir") or ""
+        )
+        # What an environment installs is no call, but it may name the tool's version.
+        yield base._replace(script=f"pip install {shlex.quote(section.get('deps', ''))}")
+        for line in re.sub(r"\\\n\s*", " ", section.get("commands", "")).splitlines():
+            command = re.sub(r"^(?:[\w!,{}-]+: )?[\s!-]*", "", line)  # without its factors
+            yield base._replace(
+                folder=folder, name=f"{name} {line.partition(':')[0]}", script=_filled(command)
+            )
+
+
+def _variables(source: str, for_make: bool) -> dict[str, str]:
+    """The first value of each, with what is appended to it."""
+    found: dict[str, str] = {}
+    for name, adds, value in re.findall(r"(?m)^\s*(?:export )?(\w+) *(?::|\?|(\+))?= *(.*)", source):
+        value = re.sub(r"(?:^|\s+)#.*", "", value).strip()
+        value = value if for_make else re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
+        found[name] = f"{found.get(name, '')} {value}" if adds else found.get(name, value)
+    return found
 
 
 def _lines(source: str, base: Task) -> Iterator[Task]:
-    """A Makefile, a tox.ini or a shell script, with its plain variables filled in."""
+    """A Makefile, a justfile or a shell script, with its plain variables filled in."""
     source = re.sub(r"\\\n\s*", " ", source)
-    assigned = re.findall(r"(?m)^\s*(?:export )?(\w+) *[:?]?= *(.*)", source)
-    variables = {name: value.strip().strip("\"'") for name, value in reversed(assigned)}
+    variables = _variables(source, for_make=base.source.lower().endswith("makefile"))
 
     def filled(found: re.Match[str]) -> str:
-        value = variables.get(found[1] or found[2])
-        return f"${{{found[1] or found[2]}}}" if value is None or len(value) > 1000 else value
+        name = found[1] or found[2] or found[3]
+        value = variables.get(name)
+        return f"${{{name}}}" if value is None or len(value) > 1000 else value
 
     for _ in range(3):
-        source = re.sub(r"\$[({](\w+)[)}]|\$(\w+)", filled, source)
-    source = re.sub(r"\{posargs:?([^}]*)\}", r"\1", source.replace("$(shell ", "$(").replace("$$", "$"))
-    if not re.search(r"(?i)file$|\.ini$", base.source):
+        source = re.sub(r"\$[({](\w+)[)}]|\$(\w+)|\{\{ *(\w+) *\}\}", filled, source)
+    source = source.replace("$(shell ", "$(").replace("$$", "$")
+    if not base.source.lower().endswith("file"):
         yield base._replace(script=source)
         return
     for line in source.splitlines():
-        if heading := re.match(r"\[(.*)\]|([\w./-]+)[^=\t:]*:(?!=)", line):
-            base = base._replace(name=heading[1] or heading[2])
-        elif command := re.match(r"(?:commands\w* *=|\s+)[\s@+-]*(.+)", line):
+        if heading := re.match(r"([\w./-]+)[^\t:]*:(?!=)", line):
+            base = base._replace(name=heading[1])
+        elif command := re.match(r"\s+[\s@+-]*(.+)", line):
             yield base._replace(script=command[1])

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from blade_hooks.setup import globs
 from blade_hooks.setup.globs import Patterns
 from blade_hooks.setup.tasks import Task
 from blade_hooks.shell import syntax
-from blade_hooks.tools import calls, precommit, presets, toolconfig
+from blade_hooks.tools import calls, pins, precommit, presets, toolconfig
 from blade_hooks.tools.presets import Command, Tool
 
 UNKNOWN = "\0"  # stands for a word that is only known when the task runs
@@ -41,12 +42,19 @@ class Use(NamedTuple):
     exclude: Patterns = ()
     types: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()  # what could not be carried over
+    version: str = ""  # if the call itself names one
 
 
-def commands(task: Task, root: Path) -> Iterator[tuple[PurePosixPath, list[str]]]:
-    """Each command's folder and words, without those that only start its program."""
-    folders = [(float("inf"), task.folder)]  # (where it ends, the folder): `cd` lasts for its subshell
-    for node in syntax.walk(syntax.parse(task.script.encode(errors="replace"))):
+class _Line(NamedTuple):
+    folder: PurePosixPath
+    words: list[str]  # from the program on
+    typed: list[str]
+
+
+def _lines(script: str, start: PurePosixPath, root: Path, depth: int = 0) -> Iterator[_Line]:
+    """Each command in a shell text."""
+    folders = [(float("inf"), start)]  # (where it ends, the folder): `cd` lasts for its subshell
+    for node in syntax.walk(syntax.parse(script.encode(errors="replace"))):
         while node.start_byte >= folders[-1][0]:
             folders.pop()
         if node.type in ("subshell", "command_substitution"):
@@ -58,21 +66,40 @@ def commands(task: Task, root: Path) -> Iterator[tuple[PurePosixPath, list[str]]
             words[0] = re.sub(r'.*(?:[)}]|\$\w+)|"', "", syntax.text(nodes[0])) or "env"
         if words[0] in ("cd", "pushd") and words[1:]:
             folders[-1] = (folders[-1][0], folders[-1][1] / words[1])
-        elif words[0] in ("sh", "bash") and words[1:2] == ["-c"] and words[2:]:
-            yield from commands(task._replace(folder=folders[-1][1], script=words[2]), root)
-        else:
-            folder = folders[-1][1]
-            if (
-                words[0] in ("pnpm", "yarn", "npm")
-                and words[2:]
-                and words[1] in ("-C", "--dir", "--cwd", "--prefix")
-            ):
-                folder, words = folder / words[2], [words[0], *words[3:]]
-            folder = PurePosixPath(posixpath.normpath(folder))
-            yield folder, _without_starters(words, root / str(folder).replace(UNKNOWN, "?"))
+            continue
+        folder, words = _in_package(folders[-1][1], words)
+        if (inner := _inner_scripts(words, root / str(folder).replace(UNKNOWN, "?"))) is None:
+            yield _Line(folder, _without_starters(words), words)
+        for one in inner or () if depth < 3 else ():
+            yield from _lines(one, folder, root, depth + 1)
 
 
-def _without_starters(words: list[str], folder: Path) -> list[str]:
+def _in_package(folder: PurePosixPath, words: list[str]) -> tuple[PurePosixPath, list[str]]:
+    """A package manager may be told its folder, or else packages, whose folders we cannot tell."""
+    if words[0] in ("pnpm", "yarn", "npm") and words[2:]:
+        if words[1] in ("-C", "--dir", "--cwd", "--prefix"):
+            folder, words = folder / words[2], [words[0], *words[3:]]
+        elif "exec" in words[2:] and re.match("-[rFw]|--(?:filter|recursive|workspace)", words[1]):
+            folder, words = folder / UNKNOWN, [words[0], *words[words.index("exec") :]]
+    return PurePosixPath(posixpath.normpath(folder)), words
+
+
+def _inner_scripts(words: list[str], folder: Path) -> list[str] | None:
+    """The shell texts that a command stands for, or None if it is a command of its own."""
+    if words[0] in ("sh", "bash") and words[1:2] == ["-c"]:
+        return words[2:3]
+    if words[0] == "concurrently":
+        return words[1:]
+    if words[0] in ("npm", "pnpm", "yarn", "bun"):
+        name, *added = [word for word in words[1:] if word not in ("run", "--", "-s", "--silent")] or [""]
+        scripts = toolconfig.value(folder / "package.json", "scripts")
+        if isinstance(scripts, dict) and isinstance(scripts.get(name), str):
+            # With nothing added, that script is a task of its own already.
+            return [f"{scripts[name]} {shlex.join(added)}"] if added and UNKNOWN not in added else []
+    return None
+
+
+def _without_starters(words: list[str]) -> list[str]:
     handed = [UNKNOWN] * ("xargs" in words or "-exec" in words)
     if "-exec" in words:
         words = [word for word in words[words.index("-exec") + 1 :] if word not in ("{}", "+", ";")]
@@ -80,37 +107,33 @@ def _without_starters(words: list[str], folder: Path) -> list[str]:
     words = words[syntax.unwrapped(list(words)) :]
     if words[:1] == ["-m"] or (words[1:2] == ["-m"] and "python" in words[0]):
         words = words[words.index("-m") + 1 :]
-    if " ".join(words[:2]) in syntax.ENVIRONMENTS:
-        words = words[2:]
-    bare = list(presets.without_runner(tuple(words)))
-    # `pnpm prettier` runs the package's script of that name if there is one, and that is a task of its own.
-    scripts = toolconfig.value(folder / "package.json", "scripts") if words[:1] != bare[:1] else None
-    if (
-        bare
-        and isinstance(scripts, dict)
-        and bare[0] in scripts
-        and not {"exec", "npx", "bunx", "x"} & {*words[:2]}
-    ):
-        return []
-    return [syntax.program(bare[0]), *bare[1:], *handed] if bare else []
+    bare = presets.without_runner(tuple(words[2 * (" ".join(words[:2]) in syntax.ENVIRONMENTS) :]))
+    plain = [word for word in bare[1:] if not word.startswith("+")]  # as in `cargo +nightly fmt`
+    return [syntax.program(bare[0]), *plain, *handed] if bare else []
 
 
 def in_task(task: Task, tools: Sequence[Tool], root: Path) -> Iterator[Use]:
-    for folder, words in commands(task._replace(script=f"hook {task.script}") if task.hook else task, root):
-        for tool in tools:
-            for command in tool.commands:
-                spelled = precommit.spellings(tool, command)
-                if task.hook:
-                    if precommit.runs(task.hook, tool, command):
-                        args = [word for word in words[1:] if word not in spelled[0].split()]
-                        yield _read(Use(tool, command, task, folder, True, tuple(args)), root)
-                    continue
-                plain = [word for word in words if not word.startswith("+")]  # as in `cargo +nightly fmt`
-                for spelling in (one.split() for one in spelled):
-                    if plain[: len(spelling)] == spelling and not {"--version", "--help", "-h"} & {*plain}:
-                        args, direct = plain[len(spelling) :], spelling == spelled[0].split()
-                        yield _read(Use(tool, command, task, folder, direct, tuple(args)), root)
-                        break
+    for folder, words, typed in _lines(
+        f"hook {task.script}" if task.hook else task.script, task.folder, root
+    ):
+        for tool, command in ((one, each) for one in tools for each in one.commands):
+            own, *others = (one.split() for one in precommit.spellings(tool, command))
+            if task.hook and precommit.runs(task.hook, tool, command):
+                args = [word for word in words[1:] if word not in own]
+                yield _read(Use(tool, command, task, folder, True, tuple(args)), root)
+            spelling = next((one for one in (own, *others) if words[: len(one)] == one), None)
+            if spelling and not task.hook and not {"--version", "--help", "-h"} & {*words}:
+                version = pins.in_words(tool, typed) or task.version * (words[0] == tool.program)
+                use = Use(
+                    tool,
+                    command,
+                    task,
+                    folder,
+                    spelling is own,
+                    tuple(words[len(spelling) :]),
+                    version=version,
+                )
+                yield _read(use, root)
 
 
 def _arguments(use: Use, start: Path) -> Iterator[list[str]]:
@@ -134,17 +157,12 @@ def _read(use: Use, root: Path) -> Use:
     if ".." in folder.parts or UNKNOWN in str(folder) or not (root / folder).is_dir() or folder.is_absolute():
         return use._replace(folder=PurePosixPath(), direct=False, lost=(NO_FOLDER,))
     own = {word for word in presets.words(command.run) if word.startswith("-")}
-    options, files, exclude, suffixes, lost = (
-        list[str](),
-        list[str](),
-        list(task.exclude),
-        list[str](),
-        list[str](),
-    )
-    seen, checks = set[str](), task.is_hook
+    options, files, exclude = list[str](), list[str](), list(task.exclude)
+    suffixes, lost, seen, checks = list[str](), list[str](), set[str](), False
     for words in _arguments(use, root / folder):
+        words[0] = command.aliases.get(words[0], words[0])
         flag, _, value = words[0].partition("=")
-        flag, value = command.aliases.get(flag, flag), words[1] if words[1:] else value
+        value = words[1] if words[1:] else value
         seen.add(flag)
         kinds = [one.syntax for one in tool.excludes if flag.lstrip("-") in one.keys]
         if UNKNOWN in words:
@@ -155,7 +173,7 @@ def _read(use: Use, root: Path) -> Use:
             )
         elif calls.OTHER_JOB.fullmatch(flag) or {flag, f"{flag}="} & {*command.checking}:
             checks = True
-        elif kinds and use.direct:
+        elif kinds and use.direct and value:
             exclude += _excluded(value, kinds[-1], folder)
         elif flag == "--ext":
             suffixes += (one.strip(".") for one in value.split(","))
@@ -169,18 +187,20 @@ def _read(use: Use, root: Path) -> Use:
         files, lost = list(task.files or globs.whole(folder)), [one for one in lost if "list of" not in one]
     elif "its list of files" in lost or not files or {"/", globs.escaped(folder).rstrip("/")} & {*files}:
         files = list(globs.whole(folder))
-    if suffixes:
-        files = [f"{top.rstrip('/')}/**/*.{suffix}" for top in files or [""] for suffix in suffixes]
+    if suffixes:  # they only say what to look for in a folder
+        tops = [one for one in files or [""] if (root / one.strip("/")).is_dir()]
+        files = [one for one in files if one not in tops]
+        files += [f"{top.rstrip('/')}/**/*.{suffix}" for top in tops for suffix in suffixes]
     hooked = command.hook_types.get(task.name, ()) if task.hook else ()
     exclude += () if task.is_hook else tool.walks_past
-    found = (
-        tuple(options),
-        tuple(dict.fromkeys(files)),
-        tuple(exclude),
-        task.types or tuple(hooked),
-        tuple(lost),
+    use = use._replace(
+        checks=checks or (command.kind != "layout" and not own <= seen),
+        options=tuple(options),
+        lost=tuple(lost),
     )
-    return Use(*use[:6], checks or not own <= seen, *found)
+    return use._replace(
+        files=tuple(dict.fromkeys(files)), exclude=tuple(exclude), types=task.types or tuple(hooked)
+    )
 
 
 def _excluded(value: str, kind: str, folder: PurePosixPath) -> Patterns:

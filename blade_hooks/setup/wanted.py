@@ -9,6 +9,7 @@ from blade_hooks.setup import carry, detect, edits
 from blade_hooks.setup.edits import Document
 from blade_hooks.setup.survey import Survey
 from blade_hooks.tools import presets
+from blade_hooks.tools.calls import Call
 from blade_hooks.tools.presets import Command, Tool
 
 _CARRIED_KEYS = ("run", "from", "cwd", "files", "exclude", "types")
@@ -41,7 +42,7 @@ def find(survey: Survey, named: Collection[str] = ()) -> tuple[list[Wanted], lis
                 "scope": "edited",
             }
             uses = [one for one in survey.uses if one.command is command]
-            if not (named or choice or any(one.direct and one.checks for one in uses)):
+            if not (named or choice or any(one.direct and (one.checks or one.task.is_hook) for one in uses)):
                 continue
             carried, notes = carry.rules(tool, command, survey)
             lost += notes
@@ -79,35 +80,74 @@ def _steps(item: Any) -> list[str]:
     return item["run"].split(" && ") if isinstance(item, dict) and isinstance(item.get("run"), str) else []
 
 
-def _is_ours(item: Any, wanted: Sequence[Wanted]) -> bool:
-    """Whether init wrote the rule from presets alone, and one of its tools now has a call to carry over."""
-    by_run = {one.usual["run"]: one for one in wanted}
-    tools = [by_run.get(step) for step in _steps(item)]
-    untouched = (
-        one and item | {"run": one.usual["run"]} in (one.usual, {"run": one.usual["run"], "scope": "edited"})
-        for one in tools
-    )
-    return all(untouched) and any(one and one.carried for one in tools)
+def _is_plain(item: Any) -> bool:
+    """Whether an earlier init wrote the rule from presets alone."""
+    usual = {command.run for tool in presets.load().tools.values() for command in tool.commands}
+    plain = bool(_steps(item)) and set(_steps(item)) <= usual and item.get("scope") == "edited"
+    return plain and item.keys() <= {"run", "scope", "files", "exclude", "block"}
 
 
-def bring_in_step(
-    post: Document, wanted: Sequence[Wanted], all_tools: bool
-) -> tuple[list[Document], list[Document]]:
-    """Change a PostToolUse table. Gives the rules added and those removed. What the user wrote stays.
+def _gives_way(item: Any, wanted: Sequence[Wanted]) -> bool:
+    """Whether such a rule is to go: its tool has a call to carry over, or another has taken its place."""
+    for call in edits.calls_in(item) if _is_plain(item) else ():
+        if own := next((one for one in wanted if one.command is call.command), None):
+            limits = {key: item[key] for key in ("files", "exclude") if key in item}
+            if own.carried and all(
+                own.usual.get(key) == value for key, value in limits.items()
+            ):  # else the user has set those
+                return True
+        elif any(
+            call.tool.name in one.tool.detect.replaces or (one.carried and _fights(one, call))
+            for one in wanted
+        ):
+            return True
+    return False
+
+
+def _fights(one: Wanted, call: Call) -> bool:
+    return detect.would_fight(call, edits.calls_in(one.command.run)[0])
+
+
+def rival(one: Wanted, post: Document, wanted: Sequence[Wanted]) -> str:
+    """The tool that the user's own rules have in this one's place, or ""."""
+    items = (item for items in post.values() for item in layers.listed(items) if "from" not in _core(item))
+    present = [call for item in items if not _gives_way(item, wanted) for call in edits.calls_in(item)]
+    names = [call.tool.name for call in present if _fights(one, call)]
+    return names[0] if names and all(call.tool is not one.tool for call in present) else ""
+
+
+class Changes(NamedTuple):
+    added: list[Document]
+    removed: list[Document]
+
+
+def bring_in_step(post: Document, wanted: Sequence[Wanted], survey: Survey, all_tools: bool) -> Changes:
+    """Change a PostToolUse table. What the user wrote stays, as does a rule from an unreadable file.
 
     Without `all_tools`, only the carried rules of the wanted tools are looked at.
     """
+    unread = [[fault.partition(":")[0]] for fault in survey.unread]
+    frozen = [
+        item for items in post.values() for item in layers.listed(items) if _core(item).get("from") in unread
+    ]
+    held = [call.command for item in frozen for call in edits.calls_in(item)]
+    wanted = [
+        one for one in wanted if one.command not in held and not (all_tools and rival(one, post, wanted))
+    ]
     rules, removed = chained(wanted), []
     commands, cores = [one.command for one in wanted], [_core(rule) for rule in rules]
     for key, items in list(post.items()):
         for item in layers.listed(items):
-            relevant = all_tools or any(call.command in commands for call in edits.calls_in(item))
-            if ("from" in _core(item) and relevant and _core(item) not in cores) or _is_ours(item, wanted):
+            own = [call.command for call in edits.calls_in(item)]
+            relevant = not any(one in held for one in own) and (
+                all_tools or any(one in commands for one in own)
+            )
+            if relevant and (_core(item) not in cores if "from" in _core(item) else _gives_way(item, wanted)):
                 removed.append(item)
                 post[key] = [one for one in layers.listed(post[key]) if one is not item]
     kept = [_core(item) for items in post.values() for item in layers.listed(items)]
     fresh = [rule | dict(_own_keys(rule, removed)) for rule in rules if _core(rule) not in kept]
-    return edits.add_rules(post, fresh), removed
+    return Changes(edits.add_rules(post, fresh), removed)
 
 
 def _own_keys(rule: Document, removed: Sequence[Document]) -> Iterator[tuple[str, Any]]:
@@ -122,7 +162,7 @@ def _own_keys(rule: Document, removed: Sequence[Document]) -> Iterator[tuple[str
             )
 
 
-def drift(post: Document, wanted: Sequence[Wanted]) -> tuple[list[Document], list[Document]]:
-    """The carried rules that the table lacks, and those that it should no longer have."""
-    added, removed = bring_in_step(copy.deepcopy(post), wanted, all_tools=True)
-    return [rule for rule in added if "from" in rule], removed
+def drift(post: Document, survey: Survey) -> Changes:
+    """The carried rules that the table lacks, and the rules that it should no longer have."""
+    added, removed = bring_in_step(copy.deepcopy(post), find(survey)[0], survey, all_tools=True)
+    return Changes([rule for rule in added if "from" in rule], removed)

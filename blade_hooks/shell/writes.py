@@ -5,7 +5,8 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from enum import IntFlag, auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from blade_hooks.system import git, limits
 
 MOST_FILES = 200
 _MOVERS = re.compile(r"cp|mv|ln|install|rsync|scp")
-_UNPACKERS = re.compile(r"git|hg|svn|jj|gh|tar|unzip")  # they may restore files that they do not name
+_UNPACKERS = re.compile(r"hg|svn|jj|tar|unzip")  # they may restore files that they do not name
 _ONLY_LOOKS = re.compile(
     r"(status|diff|log|show|add|stage|commit|grep|blame|ls-files|branch|rev-parse|push|fetch|tag|remote|config"
     r"|update-index|stash (list|show)|(checkout -b|switch -c) \S+$)( |$)"
@@ -26,39 +27,43 @@ _GIT_VERBS = re.compile(
     r"checkout|switch|restore|reset|stash|merge|pull|rebase|cherry-pick|revert|apply|am|mv|rm|clean"
 )
 _SHELLS = ("sh", "bash", "zsh")
-_LOOKERS = re.compile(r"cd|pushd|popd|uniq|tr|jq|date|ps|whoami|uname|df|printenv|git")
+_LOOKERS = re.compile(r"cd|pushd|popd|wait|uniq|tr|jq|date|ps|whoami|uname|df|printenv|git")
 _QUOTED_NAME = re.compile(r"""["']([\w./ @-]{1,200}\.\w{1,10})\\?["']""")
+
+
+class Does(IntFlag):
+    WRITES = auto()  # not all of its programs are known only to look
+    EDITS_UNNAMED = auto()  # it plainly edits files, but which is only known when it runs
+    PATCHES = auto()  # git may have stored the result, though git did not bring it
+    SWITCHES = auto()  # git checks out another commit
+    RESTORES = auto()  # git, tar or the like may bring texts that are in no checked-out commit
+    COMMITS = auto()
+    DETACHES = auto()  # a part of it goes on in the background
 
 
 class Writes(NamedTuple):
     named: dict[Path, Path]  # each file, with the one that holds its earlier text: itself, or its source
-    restores: bool = False  # git, tar or the like may bring files that the command does not name
-    copies: Mapping[
-        Path, Path
-    ] = {}  # the files and folders that get git's text or another's, with their source
+    # The files and folders that get git's text or another's, each with its source.
+    copies: Mapping[Path, Path] = {}
     stages: Sequence[Path] = ()  # the files and folders that it hands to `git add` or `git commit`
-    commits: bool = False
-    may_write: bool = True  # false if all of its programs are known only to look
-    unpacks: bool = False  # as `restores`, for what does not come from git
-    patches: bool = False  # it applies a patch, whose result git may have stored though git did not bring it
-    detaches: bool = False  # a part of it goes on in the background
+    does: Does = Does.WRITES
+    edited: Collection[Path] = ()  # the named files that it plainly changes
+    folders: Collection[Path] = ()  # where it goes with `cd` or `git -C`
 
 
+_PATCHING = Does.PATCHES | Does.EDITS_UNNAMED
 Alias = Callable[[str, Path], str]  # what a word after `git` stands for in a folder, or ""
 
 
 def read(command: str, cwd: Path, alias: Alias = lambda *_: "") -> Writes:
     reader = _Reader(cwd, alias)
     reader.read(command if len(command) <= limits.SHELL_COMMAND else "too-long")
-    unsure = [] if reader.restores else [path for path in reader.given if path not in reader.copies]
+    brings = reader.does & (Does.SWITCHES | Does.RESTORES)
+    unsure = [] if brings else [path for path in reader.given if path not in reader.copies]
     named = {path: reader.copies.get(path, path) for path in [*reader.written, *unsure][:MOST_FILES]}
-    redirected = any(path.as_posix() != "/dev/null" for path in (*reader.written, *reader.copies))
-    does = (
-        "commits" in reader.does,
-        redirected or "writes" in reader.does,
-        *(one in reader.does for one in ("unpacks", "patches", "detaches")),
-    )
-    return Writes(named, reader.restores, reader.copies, reader.stages, *does)
+    if any(path.as_posix() != "/dev/null" for path in (*reader.written, *reader.copies)):
+        reader.does |= Does.WRITES
+    return Writes(named, reader.copies, reader.stages, reader.does, reader.written, reader.visited)
 
 
 class _Reader:
@@ -71,8 +76,8 @@ class _Reader:
         self.copies: dict[Path, Path] = {}
         self.left: list[Path] = []  # for `cd -` and popd
         self.stages: list[Path] = []
-        self.restores = False
-        self.does = set[str]()  # of: writes, commits, unpacks, patches, detaches
+        self.visited: list[Path] = []
+        self.does = Does(0)
 
     def read(self, command: str, depth: int = 0) -> None:
         for node in itertools.islice(syntax.walk(syntax.parse(command.encode(errors="replace"))), 20_000):
@@ -87,7 +92,7 @@ class _Reader:
             elif node.type == "command" and syntax.words(node):
                 self.command(node, depth)
             elif node.type in ("&", "ERROR"):
-                self.does |= {"detaches" if node.type == "&" else "writes"}
+                self.does |= Does.DETACHES if node.type == "&" else Does.WRITES
             elif node.type == "redirected_statement":
                 body = node.child_by_field_name("body")
                 if not body or body.type not in ("command", "list", "pipeline"):
@@ -132,9 +137,11 @@ class _Reader:
             self.copy(list(self.paths(operands)), targets)
         elif name == "git":
             self.git(args, targets, depth)
-        elif _UNPACKERS.fullmatch(name):
-            self.restore([*targets, *self.paths(operands)])
-            self.does |= {"unpacks"} if name != "gh" else set()
+        elif _UNPACKERS.fullmatch(name) or (
+            name == "gh" and {"checkout", "sync", "clone", "download"} & {*args[:2]}
+        ):
+            self.does |= Does.RESTORES
+            self.brought([*targets, *self.paths(operands)])
         else:
             self.written |= dict.fromkeys(targets)
         inline = (
@@ -143,12 +150,23 @@ class _Reader:
             and (name == "eval" or (name in _SHELLS and re.fullmatch("-[a-z]*c", args[0])))
         )
         if not (inline and all(operands)) and not _only_looks(name, args):
-            self.does |= {"writes", "patches" * (name == "patch")}
+            self.does |= Does.WRITES | _PATCHING * (name == "patch")
+        if name == "wait":
+            self.does &= ~Does.DETACHES
+        handed = "xargs" in argv or "-exec" in args or not all(operands)
+        if handed and {"sed", "gsed", "perl"} & {*argv} and _in_place(args):
+            self.does |= Does.EDITS_UNNAMED
         if name in ("cd", "pushd", "popd"):
             end, here = self.folders[-1]
             back = self.left.pop() if (name == "popd" or args == ["-"]) and self.left else here
             self.left += [here] * (name != "popd")
             self.folders[-1] = (end, next(self.paths(operands), back))
+            self.visited.append(self.folders[-1][1])
+        elif name in ("cp", "mv") and "-t" in args[:-1]:
+            target = args[args.index("-t") + 1]
+            self.copy(
+                list(self.paths([one for one in operands if one != target])), list(self.paths([target])), True
+            )
         elif _MOVERS.fullmatch(name) and len(operands) > 1:
             self.copy(list(self.paths(operands[:-1])), list(self.paths(operands[-1:])), args[-1][-1:] == "/")
         elif name in ("tee", "sponge") or (name in ("sed", "gsed", "perl") and _in_place(args)):
@@ -161,10 +179,6 @@ class _Reader:
             # An inline script names its files in quotes.
             scripts = [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
             self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall("\n".join(scripts))]))
-
-    def restore(self, named: list[Path]) -> None:
-        self.restores = True
-        self.brought(named)
 
     def brought(self, named: list[Path]) -> None:
         for path in named:
@@ -186,13 +200,17 @@ class _Reader:
             self.copy(list(self.paths(operands[:-1])), list(self.paths(operands[-1:])), rest[-1][-1:] == "/")
         elif verb in ("add", "stage", "commit", "update-index"):
             self.stage(verb == "commit", rest)
-        elif not looks and verb != "apply":
-            self.restore(list(self.paths(operands)))
-        self.does |= {
-            "writes" * (not looks),
-            "patches" * (verb == "apply"),
-            "commits" * ("--continue" in rest),
-        }
+        elif verb == "apply":
+            self.does |= _PATCHING
+        elif not looks and verb not in ("rm", "clean"):
+            named = list(self.paths(operands))
+            plain = (
+                "--" not in rest and not {"-m", "--merge"} & {*rest} and not any(map(os.path.lexists, named))
+            )
+            self.does |= Does.SWITCHES if verb in ("checkout", "switch") and plain else Does.RESTORES
+            self.brought(named)
+        self.does |= Does.WRITES * (not looks) | Does.COMMITS * ("--continue" in rest)
+        self.visited.append(folder)
         self.folders[-1] = outer
         self.brought(targets)
 
@@ -215,7 +233,7 @@ class _Reader:
         every = unknown or (re.search(r"(?<!\S)-[b-ln-z]*a|--all(?!ow)", flags) if commit else not named)
         folder = self.folders[-1][1]
         self.stages += [git.top(folder) or folder] if every else self.paths(named)
-        self.does |= {"commits"} if commit else set()
+        self.does |= Does.COMMITS * commit
 
     def copy(self, sources: list[Path], destinations: list[Path], into: bool = False) -> None:
         for destination, source in itertools.product(destinations[:1], sources):

@@ -119,6 +119,16 @@ def has_filters(work_tree: Path) -> bool:
     return any(re.search(rb"(?i)\[\s*(?:filter|include)", files.peek(one) or b"") for one in configs)
 
 
+def merge_times(work_tree: Path) -> list[int]:
+    """When git last merged, reset or used the stash here, in ns. This shows it even where a script did."""
+    marks = (
+        _own_dir(work_tree) / "ORIG_HEAD",
+        _own_dir(work_tree) / "SQUASH_MSG",
+        _common_dir(work_tree) / "logs/refs",
+    )
+    return [stamp[2] for stamp in map(files.stamp, (*marks, marks[-1] / "stash")) if stamp]
+
+
 def only_commits_since(work_tree: Path, old: str) -> bool:
     """Whether git's own record shows that HEAD has moved from there by `git commit` alone."""
     for row in reversed((files.peek(_own_dir(work_tree) / "logs/HEAD") or b"").splitlines()):

@@ -6,9 +6,10 @@ import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
-from blade_hooks.system import copies, files, git, paths
+from blade_hooks.system import copies, files, git, limits, paths
 
 # What a tool has worked out about the real files must not pass for what holds of the copy, nor the reverse.
 _CACHE = re.compile(r"target|.*cache.*|\.tmp|.*\.tsbuildinfo")
@@ -18,7 +19,9 @@ _CACHE = re.compile(r"target|.*cache.*|\.tmp|.*\.tsbuildinfo")
 def with_texts(
     top: Path, texts: Mapping[Path, bytes], env: Mapping[str, str], deadline: float
 ) -> Iterator[str]:
-    """Gives the prefix of a mirror, or "" if it could not be made in time. An empty text means no file."""
+    """Gives the prefix of a mirror, or "" if it could not be made in time. An empty text means no file,
+    unless git has that file empty too.
+    """
     prefix = f"{paths.real(paths.runtime_dir())}{os.sep}copy-{os.urandom(6).hex()}"
     try:
         made = False
@@ -32,15 +35,16 @@ def with_texts(
 def _fill(
     prefix: str, top: Path, texts: Mapping[Path, bytes], env: Mapping[str, str], deadline: float
 ) -> bool:
-    """Sources are copied, as tools follow a link back into the real tree. What git ignores is linked."""
+    """Sources are copied, as tools follow a link back into the real tree. Installed packages are linked."""
     sources = {top / name for name in git.listing(top, env)} | {
         one for one in texts if paths.inside(one, top)
     }
     folders = {folder for path in sources for folder in paths.upward(path.parent, top)} | {top}
     for folder in folders:
         copies.within(prefix, folder).mkdir(paths.PRIVATE, parents=True, exist_ok=True)
+    committed = git.texts(top, "HEAD", [one for one in sources if texts.get(one) == b""], env)
     for path in sources:
-        if texts.get(path):
+        if texts.get(path) or committed.get(path) == b"":
             copies.within(prefix, path).write_bytes(texts[path])
         elif path not in texts and os.path.lexists(path) and (path.is_symlink() or path.is_file()):
             shutil.copy(path, copies.within(prefix, path), follow_symlinks=False)
@@ -60,17 +64,24 @@ def _link(path: Path, twin: Path) -> None:
             own = paths.runtime_dir() / "session-caches" / paths.digest(path)
             own.mkdir(paths.PRIVATE, parents=True, exist_ok=True)
             files.link(own, twin)
-    elif (
-        path.is_symlink() and "node_modules" in path.parts
-    ):  # a workspace's own packages are to be the copy's
-        inner = paths.real(path)
-        own = twin.parent / os.readlink(path) if "node_modules" not in inner.parts else inner
-        files.link(own, twin)
-    elif path.is_dir() and (
-        path.name == "node_modules" or (path.name[0] == "@" and path.parent.name == "node_modules")
-    ):
+    elif path.is_symlink() and "node_modules" in path.parts:
+        inner = paths.real(path)  # a workspace's own packages are to be the copy's
+        files.link(inner if "node_modules" in inner.parts else twin.parent / os.readlink(path), twin)
+    elif path.is_dir() and (path.name == "node_modules" or (is_package and path.name.startswith("@"))):
         twin.mkdir()
         for child in path.iterdir():
             _link(child, twin / child.name)
+    elif not is_package and _is_small_output(path):  # a checker that builds would write through a link
+        shutil.copytree(path, twin, symlinks=True, ignore=shutil.ignore_patterns("*.tsbuildinfo"))
+    elif not is_package and path.is_file() and not path.is_symlink() and path.stat().st_size < limits.MIB:
+        shutil.copy(path, twin)
     else:
         files.link(path, twin)
+
+
+def _is_small_output(path: Path) -> bool:
+    """Whether an ignored folder may be what a build has made, and is cheap to copy."""
+    if path.name.startswith(".") or path.is_symlink() or not path.is_dir() or (path / "pyvenv.cfg").exists():
+        return False
+    sizes = [one.lstat().st_size for one in islice(path.rglob("*"), 20_000)]
+    return len(sizes) < 20_000 and sum(sizes) < 256 * limits.MIB

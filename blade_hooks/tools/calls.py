@@ -14,9 +14,7 @@ from blade_hooks.tools.presets import Catalogue, Command, Tool
 
 FILE = "{file_path}"
 # With such a flag a tool does not do what its preset describes: it only looks, or it picks its own files.
-OTHER_JOB = re.compile(
-    r"--?(?:check(?:-only)?|diff|list-different|(?:fix-)?dry-run|no-fix|set-exit-if-changed)"
-)
+OTHER_JOB = re.compile(r"--?(?:check(?:-only)?|diff|list-different|(?:fix-)?dry-run|set-exit-if-changed)")
 _OTHER_FILES = re.compile(
     r"--?(?:help|version|watch|stdin.*|stdout|code|staged|changed|add-noqa|emit|output(?:-file)?)|-"
 )

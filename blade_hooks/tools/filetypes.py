@@ -1,6 +1,7 @@
 """A file's types, as the `identify` library and pre-commit name them."""
 
 import contextlib
+from collections.abc import Collection
 from pathlib import Path
 
 
@@ -20,6 +21,14 @@ def of_script(path: Path) -> set[str]:
                 words = identify.parse_shebang(file)
             return {"text", *identify.tags_from_interpreter(words[0])} if words else set()
     return set()
+
+
+def patterns(types: Collection[str]) -> list[str]:
+    """gitignore-style patterns for the files of these types."""
+    from identify import extensions
+
+    by_suffix = [f"*.{suffix}" for suffix, tags in extensions.EXTENSIONS.items() if tags & {*types}]
+    return by_suffix + [name for name, tags in extensions.NAMES.items() if tags & {*types}]
 
 
 def known() -> frozenset[str]:

@@ -2,11 +2,10 @@
 
 import fnmatch
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from blade_hooks.system import files, git, paths, patterns
+from blade_hooks.system import files, paths, patterns
 from blade_hooks.tools import filetypes, precommit, toolconfig
 from blade_hooks.tools.calls import Call
 from blade_hooks.tools.locate import Place
@@ -55,9 +54,7 @@ def unfit(text: bytes) -> str:
     return "the file has merge conflict markers" if first and _CONFLICT.match(text, first.start()) else ""
 
 
-def reason(
-    call: Call, leader: Tool | None, path: Path, text: bytes, place: Place, env: Mapping[str, str]
-) -> str:
+def reason(call: Call, leader: Tool | None, path: Path, text: bytes, place: Place) -> str:
     """Why the tool does not get the file, or "". It also keeps out of what its leader excludes."""
     tool, root = call.tool, place.root
     if not takes(tool, path, root, call.command):
@@ -66,8 +63,6 @@ def reason(
         return why
     if tool.skip_marker and re.search(tool.skip_marker.encode(), text):
         return f"the file tells {tool.name} to skip it"
-    if git.ignores(path, root, env):
-        return "the file is git-ignored"
     for listing in _ignore_files(call, path, place):
         if patterns.listed(path, [(listing.parent, listing)]):
             return f"{paths.shown(listing, root)} lists it"

@@ -125,14 +125,20 @@ def version(tool: Tool, found: Program, folder: Path, env: Mapping[str, str]) ->
     def ask() -> str:
         if tool.version:
             said = process.ask([*found.argv, *tool.version], folder, {**env, **found.env})
-            return "" if said.status else pins.printed(said.output)
-        if tool.registry == "go":
-            built = process.ask(["go", "version", "-m", found.argv[-1]], folder, {**env, **tool.env}).output
-            return pins.printed(built.partition("\tmod\t")[2])
-        record = f"site-packages/{tool.package_name.replace('-', '_')}-*.dist-info"
-        prefix = paths.real(found.argv[-1]).parent.parent
-        records = (one for lib in ("lib/*", "Lib") for one in prefix.glob(f"{lib}/{record}"))
-        return next((pins.printed(one.name) for one in records), "")
+            if said.status or (printed := pins.printed(said.output)):
+                return "" if said.status else printed
+        prefix, name = paths.real(found.argv[-1]).parent.parent, tool.package_name.replace("-", "_")
+        records = [f"{lib}/site-packages/{name}-*.dist-info" for lib in ("lib/*", "Lib")]
+        for record in (
+            one for pattern in (*records, f"conda-meta/{tool.program}-[0-9]*") for one in prefix.glob(pattern)
+        ):
+            return pins.printed(record.name)
+        built = (
+            process.ask(["go", "version", "-m", found.argv[-1]], folder, {**env, **tool.env})
+            if tool.registry == "go"
+            else None
+        )
+        return pins.printed(built.output.partition("\tmod\t")[2].partition("\n")[0]) if built else ""
 
     key = found, [files.stamp(word) for word in found.argv]
     return lookups.remembered(key, ask) or lookups.remembered(key, ask, retry=True)

@@ -75,8 +75,8 @@ def at_least(version: str, first: str) -> bool:
 
 
 def printed(output: str) -> str:
-    """The version in what `--version` prints."""
-    return found[0] if (found := re.search(rf"(?=\d+\.\d){VERSION}", output)) else ""
+    """The version in what `--version` prints. A Go program also prints its compiler's."""
+    return found[0] if (found := re.search(rf"(?<!go)(?<![\d.])(?=\d+\.\d){VERSION}", output)) else ""
 
 
 def in_words(tool: Tool, words: Sequence[str]) -> str:

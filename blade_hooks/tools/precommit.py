@@ -29,11 +29,11 @@ class Hook(NamedTuple):
 
 def hooks(config: Path) -> Iterator[Hook]:
     """Those that run at a commit, a push or in CI. One that is only for `manual` is no part of the check."""
-    repos = toolconfig.value(config, "repos")
+    repos, usual_stages = toolconfig.value(config, "repos"), toolconfig.value(config, "default_stages")
     for repo in repos if isinstance(repos, list) else ():
         listed = toolconfig.lookup(repo, "hooks")
         for fields in listed if isinstance(listed, list) else ():
-            if isinstance(fields, dict) and fields.get("stages") != ["manual"]:
+            if isinstance(fields, dict) and fields.get("stages", usual_stages) != ["manual"]:
                 yield Hook(str(fields.get("id")), str(repo.get("repo")), str(repo.get("rev", "")), fields)
 
 

@@ -1,4 +1,4 @@
-"""What we know about each tool, read from its data file. docs/presets.md describes the format."""
+"""What we know about each tool, read from its data file. docs/own-presets.md describes the format."""
 
 import os
 import re
@@ -109,7 +109,6 @@ class Tool(NamedTuple):
     no_stdin_beside: tuple[str, ...] = ()  # files that it heeds only when it works in place
     no_stdin_with: tuple[str, ...] = ()  # keys in its config that make it print more than the text
     plain_text: bool = False  # on stdin it mishandles a BOM or CRLF
-    worker: str = ""  # "python" or "node", if a worker can keep it warm
     env: Mapping[str, str] = {}  # variables that keep it off the network
     cold_env: Mapping[str, str] = {}  # more of them, on stdin without a worker; $NAME is the old value
     skip_marker: str = ""  # text in a file that tells it to stay away, which on stdin it overlooks
@@ -194,6 +193,7 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
         table = {"name": Path(path).stem, **tomllib.loads(data.decode("utf-8-sig"))}
         if "tools" in table:
             return _build(Bundle, table)
+        table.pop("worker", None)  # an earlier release had this key
         for command in table.get("commands", ()):
             # A user's preset from before `kind` existed shows a fix by one of these keys.
             if any([command.pop("waits", 0), command.pop("defer_with", 0), command.get("findings_status")]):
@@ -207,7 +207,7 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
             raise ValueError('it needs [[commands]], each with {file_path} in its "run"')
         return tool
     except (ValueError, TypeError, AttributeError) as error:
-        raise Problem(f"{path}: {error}. Correct the preset; docs/presets.md has the format.") from None
+        raise Problem(f"{path}: {error}. Correct the preset; docs/own-presets.md has the format.") from None
 
 
 class Catalogue:

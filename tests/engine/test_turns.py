@@ -114,6 +114,56 @@ def test_a_checker_sends_back_for_new_errors_only(space, name):
     assert "All is well" in space.cli("doctor")
 
 
+@pytest.fixture
+def typed(space):
+    for name, text in {
+        "lib/src/lib/__init__.py": "def f(a: int) -> None: ...\n",
+        "app/main.py": "from lib import f\n\nf(1)\n",
+    }.items():
+        space.put(name, text)
+    space.put("lib/src/lib/py.typed", "")
+    space.put(".gitignore", ".venv\n")
+    space.sh("python", "-m", "venv", "--without-pip", ".venv")
+    (next(space.root.glob(".venv/lib/*/site-packages")) / "lib.pth").write_text(str(space.root / "lib/src"))
+    space.settings(
+        Stop={
+            "run": "mypy --python-executable ../.venv/bin/python .",
+            "cwd": "app",
+            "files": "*.py",
+            "block": True,
+        }
+    )
+    space.git("add", "-A")
+    space.git("commit", "-qm", "x")
+    return space
+
+
+def test_an_error_that_comes_through_an_editable_install_is_new_and_stays_out_of_the_log(typed):
+    typed.edit("lib/src/lib/__init__.py", "int", "str")
+    assert "app/main.py:3:" in sent_back(typed.stop())
+    assert typed.outcomes() == ["denied"] and "Argument" not in typed.log_file.read_text()
+
+
+def test_an_error_of_the_users_is_not_the_agents(typed):
+    typed.edit("app/main.py", "f(1)", "f(2)")
+    typed.put("app/main.py", typed.read("app/main.py") + 'mine: int = "a"\n')
+    typed.shell("git stash")
+    typed.shell("git stash pop")
+    assert typed.stop().stdout == "" and typed.outcomes() == ["ok"]
+
+
+def test_a_break_that_names_no_line_and_a_removed_file_send_back(typed):
+    typed.write("app/main.pyi", "")
+    typed.write("app/a/main.py", "x = 1\n")
+    assert "Duplicate module" in sent_back(typed.stop())
+    typed.shell("rm -r app/a app/main.pyi")
+    assert typed.stop().stdout == ""
+    typed.put("app/new.py", "x = 1\n")
+    typed.put("app/use.py", "import new\n")
+    typed.shell("rm app/new.py")
+    assert "app/use.py:1" in sent_back(typed.stop())
+
+
 def test_init_mentions_a_checker_and_adds_it_with_the_projects_flags_only_when_asked(space):
     space.put("src/a.py", "")
     space.put("Makefile", "types:\n\tmypy --strict src\n")

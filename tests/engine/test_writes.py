@@ -200,6 +200,8 @@ def test_without_a_repository_named_files_still_work(repo):
         "git diff --name-only | xargs git add && git commit -qm x",
         'git add $(git diff --name-only) && git commit -qm "$(echo x)"',
         "git ci -m x",
+        "python src/a.py && git commit -qam x",
+        "mv src/a.py b.py && git add -A && git mv b.py src/a.py && git commit -qm x",
         "git save",
     ],
 )
@@ -234,6 +236,74 @@ def test_what_a_command_writes_and_stages_is_staged_as_laid_out(repo, write):
     repo.shell(f"{write} && git add -A")
     repo.shell("git commit -qm x")
     assert repo.git("show", "HEAD:src/a.py") == CHANGED and repo.git("status", "--porcelain") == ""
+
+
+def test_fixes_wait_for_an_edit_in_the_same_command_as_the_commit(repo):
+    repo.write("b.py", "import os\nimport sys\n\nx = OLD\n")
+    said = repo.shell(
+        "grep -rl OLD b.py | xargs sed -i s/OLD/os.sep/ && git add -A && git commit -qm x"
+    ).model
+    assert repo.git("show", ":b.py") == repo.read("b.py") == "import os\n\nx = os.sep\n" and "amend" in said
+
+
+def test_waiting_fixes_survive_a_stash(repo):
+    repo.write("src/a.py", UNUSED)
+    for command in ("git stash", "git stash pop", "git commit -qam x"):
+        repo.shell(command)
+    assert repo.git("show", "HEAD:src/a.py") == "x = 1\n"
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["git stash", f"git stash pop && {CODEMOD}"],
+        ["git stash", "sh ../pop.sh && git commit -qam x"],
+        ["git diff > ../p.diff && git checkout .", "git apply ../p.diff"],
+        ["find src -name a.py -exec cp {} b.py ';'"],
+    ],
+)
+def test_the_users_lines_stay_when_git_or_a_copy_brings_them_back(repo, commands):
+    repo.put("src/a.py", f"{OLD}\n\nmine  =  2\n")
+    repo.put("../pop.sh", "git stash pop")
+    for command in commands:
+        repo.shell(command)
+    repo.stop()
+    assert "changed" not in repo.outcomes()
+
+
+def test_calls_that_run_side_by_side(repo):
+    repo.pre("Bash", command="./first")
+    repo.sh("sh", "-c", CODEMOD)
+    repo.shell("true | sort")
+    assert repo.read("src/a.py") != CHANGED
+    repo.send(repo.payload("PostToolUse", "Bash", command="./first"))
+    assert repo.read("src/a.py") == CHANGED
+
+
+def test_a_command_that_goes_into_a_worktree(repo):
+    repo.git("worktree", "add", "-q", "../tree")
+    repo.shell(f"cd ../tree && {CODEMOD}")
+    assert repo.read("../tree/src/a.py") == CHANGED
+
+
+def test_a_generator_that_runs_twice(repo):
+    repo.put("../make.sh", "echo x=1 > b.py")
+    for _ in range(2):
+        repo.shell("sh ../make.sh")
+        assert repo.read("b.py") == "x = 1\n"
+
+
+def test_run_check_fails_where_it_cannot_check(repo):
+    repo.put("b.py", "x=1\n")
+    for rule in (
+        {"run": "black -q .", "scope": "edited"},
+        "black {file_path} && echo done",
+        "./own {file_path}",
+    ):
+        repo.settings(rule)
+        assert (
+            "only on a copy" in repo.cli("run", "--check", "b.py", status=1) and repo.read("b.py") == "x=1\n"
+        )
 
 
 def test_a_new_finding_is_told_on_any_line_and_an_old_one_never(repo):
@@ -276,7 +346,7 @@ def test_a_fix_in_the_middle_of_a_turn_is_not_called_reformatted(repo):
 def test_run_check_writes_nothing(repo):
     repo.settings([*RUFF, "touch ran"])
     repo.put("src/a.py", "x = 1\n")
-    assert "--check runs it only" in repo.cli("run", "--check", ".")
+    assert "only on a copy" in repo.cli("run", "--check", ".")
     repo.put("src/a.py", "import os\nx=1\n")
     said = repo.cli("run", "--check", ".", status=1)
     assert "-import os" in said and "+x = 1" in said and "1 would change" in said

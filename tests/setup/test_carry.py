@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from blade_hooks.setup import wanted
+from blade_hooks.setup import edits, wanted
 from blade_hooks.setup.survey import Survey
 from tests.space import NODE_MODULES
 
@@ -109,7 +109,7 @@ def rules(space):
             {
                 ".github/workflows/a.yml": "jobs:\n  a:\n    defaults: {run: {working-directory: web}}\n    steps:\n    - run: pip install ruff==0.5.1\n    - run: ruff format --check --preview .\n"
             },
-            [{"run": "ruff@0.5.1 format --preview {file_path}", "cwd": ["web"], "files": ["/web/"]}],
+            [{"run": "uvx ruff@0.5.1 format --preview {file_path}", "cwd": ["web"], "files": ["/web/"]}],
         ),
         (
             {
@@ -123,11 +123,99 @@ def rules(space):
                 ".golangci.yml": "formatters:\n  enable: [gofumpt]\n",
                 ".github/workflows/a.yml": "steps:\n- uses: golangci/golangci-lint-action@v8\n  with: {version: v2.1}\n",
             },
-            [{"run": "golangci-lint@2.1 fmt {file_path}", "exclude": ["vendor/", "testdata/"]}],
+            [
+                {
+                    "run": "go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.1 fmt {file_path}",
+                    "exclude": ["vendor/", "testdata/"],
+                }
+            ],
         ),
         (
             {"Cargo.toml": "", "justfile": "fmt:\n    cargo +nightly fmt --all -- --config max_width=70\n"},
             [{"run": "rustfmt --config max_width=70 {file_path}"}],
+        ),
+        (
+            {
+                "package.json": scripts(lint="prettier -c src"),
+                "web/package.json": scripts(lint="prettier -c a"),
+            },
+            [{"run": PRETTIER, "files": ["/src"]}, {"run": PRETTIER, "cwd": ["web"], "files": ["/web/a"]}],
+        ),
+        (
+            {"pyproject.toml": '[tool.hatch.envs.a.scripts]\nlint = "black --check {args:src}"\n'},
+            [{"run": "black {file_path}", "files": ["/src"]}],
+        ),
+        (
+            {
+                "tox.ini": "[testenv]\ndeps =\n  black==22.1.0\n  isort\ncommands =\n  lint: black --check {toxinidir}/src\n"
+            },
+            [{"run": "uvx black@22.1.0 {file_path}", "files": ["/src"]}],
+        ),
+        (
+            {
+                "Makefile": 'B = black --extend-exclude "gen"\nS = src # code\nS += web\nlint:\n\t$(B) $(S) -l 100\n'
+            },
+            [{"run": "black -l 100 {file_path}", "files": ["/src", "/web"], "exclude": ["re:gen"]}],
+        ),
+        (
+            {
+                ".github/workflows/a.yml": "steps:\n- uses: psf/black@stable\n  with: {version: '24.1.0'}\n- uses: astral-sh/ruff-action@v3\n  with: {version: '>=0.4.0'}\n"
+            },
+            [{"run": "uvx black@24.1.0 {file_path}"}, {"run": "ruff check --fix {file_path}"}],
+        ),
+        (
+            {
+                "package.json": scripts(ci="prettier -c --no-semi src")
+                | {"lint-staged": {"*.js": "prettier -w"}}
+            },
+            [
+                {"run": "npx prettier --write --no-semi {file_path}", "files": ["/src"]},
+                {"run": PRETTIER, "files": ["*.js"], "exclude": ["/src"]},
+            ],
+        ),
+        (
+            {
+                "package.json": scripts(
+                    a="npx prettier@2.8.8 -c web", b="concurrently 'npx prettier@3.3.0 -c src'"
+                )
+            },
+            [
+                {"run": "npx prettier@2.8.8 --write {file_path}", "files": ["/web"]},
+                {"run": "npx prettier@3.3.0 --write {file_path}", "files": ["/src"]},
+            ],
+        ),
+        (
+            {
+                "package.json": scripts(
+                    prettier="prettier 'src/*.ts'", ci="npm run prettier -- --check --no-semi"
+                )
+            },
+            [{"run": "npx prettier --write --no-semi {file_path}", "files": ["/src/*.ts"]}],
+        ),
+        (
+            {"package.json": scripts(lint="eslint --ext .ts 'src/**/*.ts' web")},
+            [{"run": "npx eslint --fix {file_path}", "files": ["/src/**/*.ts", "/web/**/*.ts"]}],
+        ),
+        (
+            {
+                ".pre-commit-config.yaml": "files: ^src/\n"
+                + local_hook(
+                    "ruff check --no-fix",
+                    "    files: (?i)py$\n    types: [python, executable]\n    exclude_types: [pyi]\n",
+                )
+            },
+            [
+                {
+                    "run": "ruff check --fix --unfixable=ALL {file_path}",
+                    "files": ["re:^(?=.*(?:^src/))(?=.*(?i:py$))"],
+                    "exclude": ["*.pyi"],
+                    "types": ["python"],
+                }
+            ],
+        ),
+        (
+            {"lefthook.yml": "pre-commit:\n  commands:\n    a: {run: black ., skip: true}\n"},
+            [],
         ),
         (
             {"biome.json": {}, "package.json": scripts(ci="biome check .")},
@@ -148,6 +236,7 @@ def test_the_call_is_carried_over(space, files, expected):
         for rule in wanted.chained(found)
     ]
     assert sorted(made, key=str) == sorted(expected, key=str) and not lost
+    assert all(edits.calls_in(rule)[0].command for rule in made)
 
 
 def test_a_project_that_uses_darker_does_not_get_plain_black(space):
@@ -219,6 +308,37 @@ def test_doctor_reports_drift_and_init_mends_it(space):
     assert "All is well" in space.cli("doctor")
     space.put("Makefile", "")
     assert "no longer the project's call" in space.cli("doctor", status=1)
+
+
+def test_a_rule_from_a_file_that_cannot_be_read_stays(space):
+    space.put("Makefile", "lint:\n\tblack --check .\n")
+    space.put(".pre-commit-config.yaml", local_hook("black -l 100"))
+    init(space)
+    space.put(".pre-commit-config.yaml", "<<<<<<< HEAD\n" + local_hook("black -l 100"))
+    init(space)
+    assert [rule["run"] for rule in rules(space)] == ["black -l 100 {file_path}"]
+    assert "not read" in (said := space.cli("doctor", status=1)) and "drift" not in said
+
+
+def test_an_earlier_inits_rule_gives_way_to_a_rival_but_the_users_own_does_not(space):
+    space.put("Makefile", "lint:\n\truff format --check .\n")
+    for own, wanted_run in (("black {file_path}", "ruff format {file_path}"), ("black -S {file_path}",) * 2):
+        space.settings([{"run": own, "scope": "edited"}])
+        init(space)
+        assert [rule["run"] for rule in rules(space)] == [wanted_run] and "All is well" in space.cli("doctor")
+
+
+def test_a_hook_that_does_more_than_format_is_never_removed(space):
+    theirs = {"type": "command", "command": "black -q . && pytest -q"}
+    space.put(".claude/settings.json", {"hooks": {"PostToolUse": [{"hooks": [theirs]}]}})
+    assert "take the call out of it yourself" in init(space, "--take-over")
+    assert "pytest" in space.read(".claude/settings.json")
+
+
+def test_two_stray_words_do_not_make_a_file_generated(space):
+    space.settings("black {file_path}")
+    space.write("a.py", "# It does never change.\n" + "# ...\n" * 9 + "# generated code is quicker\nx=1\n")
+    assert space.read("a.py").endswith("x = 1\n")
 
 
 def test_a_package_has_its_own_folder_plugin_and_ignore_file(space):
