@@ -83,6 +83,7 @@ class Event(NamedTuple):
     name: str = ""  # the agent's own name for the event
     may_write: bool = False  # a shell or MCP call, which can change files that it does not name
     background: bool = False  # its command goes on after the call has ended
+    hides_failures: bool = False  # the agent sends no event after a call that has failed
     is_continuing: bool = False  # at a turn's end: the agent says that a hook has sent it back
     can_send_back: bool = False  # at a turn's end: the agent would go back to work if we refused the end
     raw: Mapping[str, Any] = {}  # the payload, which commands get on stdin

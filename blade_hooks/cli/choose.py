@@ -75,11 +75,14 @@ def for_the_turn(found: Project, survey: Survey, named: Sequence[str]) -> list[D
 
 def show(rule: Document, at_stop: bool = False) -> None:
     """A rule, and in plain words what it is for."""
-    kinds = {call.command.kind for call in edits.calls_in(rule) if call.command}
+    commands = [call.command for call in edits.calls_in(rule) if call.command]
+    kinds = {one.kind for one in commands}
     notes = ["sends the agent back for errors that are new in its turn"] * at_stop
     notes += ["lays out the agent's lines"] * ("layout" in kinds and not at_stop)
-    notes += ["tells it of new findings"] * ("check" in kinds and not at_stop)
-    notes += ["tells it of new findings, and fixes when it has finished"] * ("fix" in kinds)
+    notes += ["tells the agent of new findings"] * any(
+        one.kind == "check" or one.findings_status for one in commands
+    )
+    notes += ["fixes when the agent has finished"] * ("fix" in kinds)
     notes += ["sends it back for those that remain"] * bool(rule.get("block") and not at_stop)
     notes += [f"as in {rule['from']}"] if "from" in rule else []
     for key, word in {"cwd": "run in", "files": "for", "types": "of type", "exclude": "but not"}.items():

@@ -105,7 +105,8 @@ def _add_rules(hooks: Document, path: Path, rules: _Rules, send_back: bool) -> l
     if rules.for_the_turn:
         key = schema.key_in(hooks, Phase.STOP.value)
         hooks[key] = [*layers.listed(hooks.get(key)), *rules.for_the_turn]
-    changed = [*added, *(rule for rule in linters if send_back and rule not in added)]
+    in_order = (rule for rules in post.values() for rule in layers.listed(rules))
+    changed = [rule for rule in in_order if rule in added or (send_back and rule in linters)]
     return [*((Phase.POST, rule) for rule in changed), *((Phase.STOP, rule) for rule in rules.for_the_turn)]
 
 

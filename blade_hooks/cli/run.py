@@ -76,6 +76,8 @@ def run(given: Sequence[Path], check: bool) -> int:
             bold(f"{len(found)} files"),
             counts and f": {counts.replace(Outcome.CHANGED, _WOULD) if check else counts}",
         )
+    if totals[plan.PASSED_OVER] and not totals[Outcome.OK]:  # nothing has been checked
+        return 1
     return int(
         any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED, plan.UNCHECKED, _WOULD))
     )
@@ -97,10 +99,7 @@ def _show(
     totals[next((outcome for outcome in ranked if outcome in outcomes), _NO_RULE)] += 1
     for entry in journal.entries:
         reason = entry.get("reason", "")
-        totals[plan.UNAPPROVED] += reason == plan.UNAPPROVED
-        totals[plan.UNCHECKED] += reason == plan.UNCHECKED or (
-            reason == plan.PASSED_OVER and len(outcomes) == 1
-        )
+        totals[reason] += reason in _FOR_EVERY_FILE
         totals[_WOULD] += check and "diff" in entry
         if entry["outcome"] == Outcome.ERROR or reason in _FOR_EVERY_FILE:
             shown = reason not in heard

@@ -23,9 +23,9 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape").replace(b"\r\n", b"\n")
 
 
-def call_key(event: Event, action: Action) -> object:
+def call_key(event: Event, action: Action) -> str:
     """Not every agent numbers its calls, but the same arguments come before and after."""
-    return event.subagent, event.tool, sorted(action.values.items())
+    return paths.digest(event.subagent, event.tool, sorted(action.values.items()))
 
 
 def snapshot(session: Session, event: Event, action: Action, sources: Mapping[Path, Path]) -> None:

@@ -34,6 +34,8 @@ def handle(event: Event, effects: Effects) -> Reply:
     messages: list[Message] = []
     if effects.after_crash:
         messages += replies.problem(event, event.cwd, None, runner.SERVER_DIED, effects)
+    if event.hides_failures and event.phase in (Phase.PRE, Phase.STOP, Phase.END):
+        tree.end_unreported(event, effects)
     handler = {Phase.PRE: _before, Phase.POST: _after}.get(event.phase, _once)
     return replies.reply(messages + handler(event, effects), event, effects.session)
 

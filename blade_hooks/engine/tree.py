@@ -39,18 +39,18 @@ def _locked(session: Session) -> AbstractContextManager[None]:
     return files.lock(f"{session.folder}/calls", time.monotonic() + 60)
 
 
-def begin(key: object, effects: Effects) -> None:
+def begin(key: str, effects: Effects) -> None:
     with _locked(session := effects.session):
         calls, now = _calls(session), time.time_ns()
         running = {name: began for name, began in calls.running.items() if now - began < _LONGEST}
-        session.put(None, calls._replace(running=running | {paths.digest(key): now}))
+        session.put(None, calls._replace(running=running | {key: now}))
 
 
-def end(key: object, event: Event, ended: int, command: Writes, handled: list[str], effects: Effects) -> bool:
+def end(key: str, event: Event, ended: int, command: Writes, handled: list[str], effects: Effects) -> bool:
     """Note that a call has ended. Gives whether to look for its changes now."""
     with _locked(session := effects.session):
         calls = _calls(session)
-        if not (began := calls.running.pop(paths.digest(key), None)):
+        if not (began := calls.running.pop(key, None)):
             return False
         copies = {str(path): str(source) for path, source in command.copies.items()}
         until = ended + _LONGEST * (event.background or Does.DETACHES in command.does)
@@ -63,6 +63,12 @@ def end(key: object, event: Event, ended: int, command: Writes, handled: list[st
         perhaps = [one for one in calls.perhaps if one not in settled]
         session.put(None, calls._replace(ended=[*calls.ended[-50:], tuple(call)], perhaps=perhaps))
     return bool(calls.tops) and (call.stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
+
+
+def end_unreported(event: Event, effects: Effects) -> None:
+    """Where a failed call gets no event, one that is still open has ended by the next event."""
+    for key in _calls(effects.session).running:
+        end(key, event._replace(background=False), time.time_ns(), Writes({}), [], effects)
 
 
 def awaits_look(session: Session, path: Path) -> bool:

@@ -1,5 +1,6 @@
 """How a task calls a known tool: from which folder, with which flags, and on which files."""
 
+import os
 import posixpath
 import re
 import shlex
@@ -146,10 +147,21 @@ def _arguments(use: Use, start: Path) -> Iterator[list[str]]:
         if not word.startswith("-") or "=" in word or switch or word in presets.words(use.command.run):
             yield [word]
             continue
-        is_path = value == UNKNOWN or "*" in value or "{" in value or (start / value).exists()
+        if f"{word}=..." in use.command.options:  # joined to its flag, a value cannot take the file with it
+            while words and not words[0].startswith("-") and not _is_path(words[0], start):
+                yield [f"{word}={words.pop(0)}"]
+            continue
         listed = f"{word}=" in (*use.command.options, *use.command.checking)
         takes = listed or _IDLE_OPTION.fullmatch(word) or _NAMES_A_PATH.search(word)
-        yield [word, words.pop(0)] if not value.startswith("-") and (takes or not is_path) else [word]
+        yield (
+            [word, words.pop(0)]
+            if not value.startswith("-") and (takes or not _is_path(value, start))
+            else [word]
+        )
+
+
+def _is_path(word: str, start: Path) -> bool:
+    return word == UNKNOWN or "*" in word or "{" in word or os.path.exists(start / word)
 
 
 def _read(use: Use, root: Path) -> Use:
@@ -177,8 +189,10 @@ def _read(use: Use, root: Path) -> Use:
             exclude += _excluded(value, kinds[-1], folder)
         elif flag == "--ext":
             suffixes += (one.strip(".") for one in value.split(","))
-        elif flag in (*own, "--") or _IDLE_SWITCH.fullmatch(flag) or _IDLE_OPTION.fullmatch(flag):
+        elif flag in (*own, "--") or _IDLE_OPTION.fullmatch(flag):
             continue
+        elif _IDLE_SWITCH.fullmatch(flag) and not (value and f"{flag}=" in command.options):
+            continue  # `--fix` is idle, but `--fix=lf` may choose a style
         elif (use.direct or flag in command.options or f"{flag}=" in command.options) and not (
             command.kind == "layout" and flag in ("-q", "--quiet")
         ):

@@ -162,6 +162,8 @@ class _Reader:
             self.left += [here] * (name != "popd")
             self.folders[-1] = (end, next(self.paths(operands), back))
             self.visited.append(self.folders[-1][1])
+        elif name == "find" and (mover := re.search(r"-exec (?:cp|mv) .*?(\S+) [;+]$", " ".join(args))):
+            self.brought(list(self.paths([mover[1]])))
         elif name in ("cp", "mv") and "-t" in args[:-1]:
             target = args[args.index("-t") + 1]
             self.copy(
