@@ -139,7 +139,9 @@ class Commands:
         if prepared.call.has_unlisted_flags and not _same_on_stdin(prepared, effects):
             prepared = prepared._replace(needs_file=True)
         run = partial(routes.run, prepared, effects.deadline, effects.run_job)
-        self.known.append((prepared, result := keep.run_and_cut(self.step, edit, prepared.command, run)))
+        memory = keep.Memory(effects.session, (prepared.typed(edit.path), files.stamp(prepared.config or "")))
+        result = keep.run_and_cut(self.step, edit, prepared.command, run, memory)
+        self.known.append((prepared, result))
         self.text = result.text
         leader = next((one for one, _ in self.known if one and one.call.tool is prepared.leader), None)
         return self._take(leader) if leader and result.text != edit.text else result.exit

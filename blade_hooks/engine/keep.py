@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from blade_hooks.engine.plan import Step
+from blade_hooks.engine.session import Linted, Session
 from blade_hooks.model import FileEdit
-from blade_hooks.results import Case, RuleResult
+from blade_hooks.results import Case, Finding, RuleResult
 from blade_hooks.scope import fixes, layout, meaning, notebook
 from blade_hooks.system import process
 from blade_hooks.tools import protected
@@ -13,6 +15,25 @@ from blade_hooks.tools.launch import Form
 from blade_hooks.tools.presets import Command
 
 OnText = Callable[[bytes], RuleResult]  # what a command makes of a text
+
+
+class Memory(NamedTuple):
+    """What a linter last found in a file. That spares the next edit a second run, on the earlier text."""
+
+    session: Session
+    key: object  # the call, the file and the config
+
+    def of(self, form: Form, text: bytes) -> RuleResult | None:
+        """The text may have been laid out since it was linted."""
+        last = self.session.get(Linted, (self.key, form))
+        if not last or meaning.word_changes(last.text, text):
+            return None
+        return RuleResult(
+            Case.DONE, last.text, findings=tuple(Finding("", *row, b"") for row in last.findings)
+        )
+
+    def keep(self, form: Form, made: RuleResult) -> None:
+        self.session.put((self.key, form), Linted(made.text, [one[1:4] for one in made.findings]))
 
 
 def _may_fix_now(step: Step, edit: FileEdit, fix_command: bool) -> bool:
@@ -30,7 +51,11 @@ def form_for(step: Step, edit: FileEdit, command: Command) -> Form:
 
 
 def run_and_cut(
-    step: Step, edit: FileEdit, command: Command, run: Callable[[Form, bytes], RuleResult]
+    step: Step,
+    edit: FileEdit,
+    command: Command,
+    run: Callable[[Form, bytes], RuleResult],
+    memory: Memory | None = None,
 ) -> RuleResult:
     """Run a known tool's command in the form that is due now, and cut its work down."""
     if notebook.is_one(edit.path):
@@ -41,9 +66,12 @@ def run_and_cut(
         made = run(form, text)
         if made.case is not Case.DONE or not made.findings:
             return made
-        return fixes.marked(
-            run(form, edit.before) if edit.before.strip() else RuleResult(Case.DONE, b""), made
+        old = (
+            RuleResult(Case.DONE, b"") if not edit.before.strip() else memory and memory.of(form, edit.before)
         )
+        if memory:
+            memory.keep(form, made)
+        return fixes.marked(old or run(form, edit.before), made)
 
     form = form_for(step, edit, command)
     made = judged(form, edit.text)

@@ -106,6 +106,13 @@ class SentBack(NamedTuple):
     outputs: list[str]
 
 
+class Linted(NamedTuple):
+    """The last text of a file in which a linter found something, with the line, code and message of each."""
+
+    text: bytes
+    findings: list[tuple[int, str, str]]
+
+
 class TooSlow(NamedTuple):
     """A rule timed out on a file of this size."""
 
@@ -138,7 +145,7 @@ class Unheard(NamedTuple):
 
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
 _DAY = 24 * 3600
-_LIFETIMES = {"Handled": 60, "Snapshots": 3600, "Unformatted": 3600, "parts": 3600}
+_LIFETIMES = {"Handled": 60, "Snapshots": 3600, "Unformatted": 3600, "Linted": 3600, "parts": 3600}
 # A picture without the texts that go with it would make the user's own changes pass for a call's.
 _LIFETIMES |= dict.fromkeys(("Picture", "Dirty"), 365 * _DAY)
 

@@ -54,6 +54,7 @@ class Launch(NamedTuple):
     env: Mapping[str, str]
     leader: Tool | None  # the tool that must run again after this one
     needs_file: bool  # on stdin it would not give the same bytes here
+    config: Path | None = None
 
     @property
     def command(self) -> Command:
@@ -146,7 +147,7 @@ def prepare(
             added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
     # A wrapper such as `pipenv run` may print lines of its own, which would end up in the text.
     needs_file = call.own_environment or "xargs" in call.prefix or _needs_the_disk(tool, own, cwd)
-    return Launch(call, program, tuple(added), path or root, cwd, top, env, leader, needs_file)
+    return Launch(call, program, tuple(added), path or root, cwd, top, env, leader, needs_file, config)
 
 
 def _needs_the_disk(tool: Tool, own: Mapping[str, object], cwd: Path) -> bool:

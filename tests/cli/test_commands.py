@@ -194,7 +194,8 @@ def test_doctor_names_each_problem_with_its_fix(space):
     assert "blade-hooks log --failed" in space.cli("doctor", status=1)
     space.write("mended", "x")
     assert "All is well" in space.cli("doctor")
-    space.put(".claude/settings.json", "{}")
+    for name in ("settings.json", "settings.local.json"):
+        space.put(f".claude/{name}", "{}")
     assert "blade-hooks init --host claude" in space.cli("doctor", status=1)
 
 
