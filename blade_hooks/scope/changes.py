@@ -8,6 +8,7 @@ formatters add and remove.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from blade_hooks.scope import diff
@@ -37,17 +38,31 @@ def essence(text: bytes) -> bytes:
     return text.translate(None, _LAYOUT).lower()
 
 
+@lru_cache(maxsize=50_000)
+def _read(line: bytes) -> tuple[int, int, bool, bool]:
+    """How many open brackets a line closes, how many it leaves open, and whether it opens a block or goes on.
+
+    It is remembered, as each edit of a large unformatted file meets nearly the same lines again.
+    """
+    closes, opens, line = 0, 0, line.rstrip()
+    for bracket in filter(None, _BRACKET.findall(line)):
+        if bracket in b"([{":
+            opens += 1
+        elif opens:
+            opens -= 1
+        else:
+            closes += 1
+    return closes, opens, bool(_OPENS_BLOCK.search(line)), line.endswith(b"\\")
+
+
 def _continues(lines: Sequence[bytes], start: int) -> int:
     """The end of the statement at `start`. A line that ends in { opens a block, whose lines stand alone."""
-    stack: list[bytes] = []
+    depth = 0
     for index in range(start, min(start + _LONGEST_STATEMENT, len(lines))):
-        line = lines[index].rstrip()
-        for bracket in filter(None, _BRACKET.findall(line)):
-            if bracket in b"([{":
-                stack.append(bracket)
-            elif stack:
-                stack.pop()
-        if _OPENS_BLOCK.search(line) or not (stack or line.endswith(b"\\")):
+        line = lines[index]
+        closes, opens, opens_block, goes_on = _read(line) if len(line) < 200 else _read.__wrapped__(line)
+        depth = max(depth - closes, 0) + opens
+        if opens_block or not (depth or goes_on):
             return index + 1
     return start + 1
 
