@@ -5,6 +5,7 @@ import fcntl
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -31,6 +32,23 @@ def start(
         pass_fds=keep,
         start_new_session=True,
     )
+
+
+class Conversation:
+    """A program of our own that reads requests on its stdin, and answers there too: it is a socket."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs, open(os.devnull, "wb") as nowhere:
+            self.child = start(argv, cwd, env, (theirs.fileno(), nowhere.fileno(), nowhere.fileno()))
+        self.answers = self._channel.fileno()
+
+    def send(self, data: bytes, seconds: float) -> None:
+        self._channel.settimeout(seconds)
+        self._channel.sendall(data)
+
+    def close(self) -> None:
+        self._channel.close()
 
 
 def private_input(data: bytes) -> int:

@@ -10,6 +10,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +67,18 @@ def for_bash(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Command:
 
 def _is_batch(argv: Sequence[str]) -> bool:
     return programs.bare_name(argv[0]) == "cmd" and tuple(argv[1:4]) == _FOR_BATCH
+
+
+def python_of(program: str) -> str | None:
+    """The interpreter that pip or uv has written into the .exe file of a Python tool."""
+    return _python_of(program, files.stamp(program))
+
+
+@lru_cache(maxsize=64)
+def _python_of(program: str, stamp: object) -> str | None:
+    data = files.peek(program, 1 << 20) or b""
+    named = re.findall(rb'(?i)#!"?([a-z]:\\[^"\r\n\0]*python[\d.]*\.exe)"?\r?\n', data)
+    return named[-1].decode(errors="replace") if named and b"__main__.py" in data else None
 
 
 def line(argv: Sequence[str]) -> str:

@@ -68,6 +68,32 @@ def _environment(env: Mapping[str, str]) -> dict[str, str]:
     return needed | {name.upper(): value for name, value in env.items()}
 
 
+class Conversation:
+    """A program of our own that reads requests on its stdin. A pipe goes one way, so it answers on stderr."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        (source, self._requests), (self.answers, sink) = os.pipe(), os.pipe()
+        try:
+            with open(source, "rb"), open(sink, "wb"), open(os.devnull, "wb") as nowhere:
+                self.child = start(argv, cwd, env, (source, nowhere.fileno(), sink))
+        except OSError:
+            self.close()
+            raise
+
+    def send(self, data: bytes, seconds: float) -> None:
+        """Writing to a pipe has no time-out, so a thread does it. The wait for the answer has one."""
+
+        def write(own: int) -> None:
+            with contextlib.suppress(OSError), open(own, "wb") as pipe:
+                pipe.write(data)
+
+        threading.Thread(target=write, args=(os.dup(self._requests),), daemon=True).start()
+
+    def close(self) -> None:
+        os.close(self._requests)
+        os.close(self.answers)
+
+
 def private_input(data: bytes) -> int:
     """A descriptor that reads as `data`. Its file goes when the last program has closed it."""
     flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_BINARY | os.O_TEMPORARY | os.O_SHORT_LIVED
