@@ -2,11 +2,12 @@
 
 import os
 import re
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from blade_hooks.system import copies, files, paths
+from blade_hooks.system import copies, files, paths, programs
 from blade_hooks.tools import locate
 from blade_hooks.tools.launch import Job
 
@@ -19,6 +20,7 @@ _NODE = re.compile(r"#!\s?/usr/bin/env node\r?\n")
 _PNPM = re.compile(r'(?m)^\s*exec node +"\$basedir/([^"$]+)" "\$@"$')
 _PNPM_PATH = re.compile(r'export NODE_PATH="([^"$]+)"')
 _PACKAGE = re.compile(r".*/node_modules/((?:@[^/]+/)?[^/]+)(?=/)")
+_REPEATABLE = ("black", "isort")  # those that workers/python_tool.py runs without a fork
 _RESIDENT = ("prettier", "eslint", "stylelint")  # those that workers/node_tools.cjs can call again and again
 
 
@@ -63,18 +65,42 @@ def kind_for(job: Job) -> Kind | None:
     program = job.argv[0]
     if program == "node" and job.argv[1:]:
         return _in_archive(job)
+    if sys.platform == "win32":
+        return _on_windows(job)
     if os.path.basename(program) != job.tool.program or not (head := _head(program)).startswith(b"#!"):
         return None
     if found := _PYTHON.match(os.fsdecode(head)):
-        argv = (*filter(None, found.groups()), str(_WORKERS / Way.FORK), str(paths.runtime_dir()), program)
-        relative = not all(map(os.path.isabs, (job.env.get("PYTHONPATH") or "/").split(os.pathsep)))
-        return (
-            None
-            if job.tool.cold_env or relative
-            else _kind(Way.FORK, argv, Path("/"), dict(job.env), program)
-        )
+        return _for_python(job, *filter(None, found.groups()))
     kind = _for_node(job, os.fsdecode(head))
     return kind if kind and (kind.way is Way.RESIDENT or not job.tool.cold_env) else None
+
+
+def _for_python(job: Job, *python: str) -> Kind | None:
+    folders = (job.env.get("PYTHONPATH") or str(job.cwd)).split(os.pathsep)
+    if job.tool.cold_env or not all(map(os.path.isabs, folders)):
+        return None
+    argv = (*python, str(_WORKERS / Way.FORK), str(paths.runtime_dir()), job.argv[0])
+    return _kind(Way.FORK, argv, Path(job.cwd.anchor), dict(job.env), job.argv[0])
+
+
+def _on_windows(job: Job) -> Kind | None:
+    """It has no fork and passes on no descriptors, so only tools that can be called again are kept warm."""
+    from blade_hooks.system import windows_commands
+
+    if programs.bare_name(program := job.argv[0]) != job.tool.program:
+        return None
+    if job.tool.program in _REPEATABLE and (python := windows_commands.python_of(program)):
+        return _for_python(job, python)
+    cwd = copies.original(_mirror_of(job), job.cwd)
+    try:
+        (node, script), env = windows_commands.resolve([program], cwd, job.env)
+    except (OSError, ValueError):  # it is no batch file that only starts a script
+        return None
+    package = _PACKAGE.match(paths.slashed(paths.real(script)))
+    if not package or package[1] not in _RESIDENT:
+        return None
+    argv = (node, *_RESIDENT_WORDS, str(Path(package[0])), str(cwd))
+    return _kind(Way.RESIDENT, argv, Path(cwd.anchor), dict(env), script)
 
 
 def _head(program: str) -> bytes:
@@ -104,7 +130,7 @@ def _for_node(job: Job, head: str) -> Kind | None:
 
 def _in_archive(job: Job) -> Kind | None:
     """Yarn's Plug'n'Play has Node read the script through a loader, which NODE_OPTIONS names."""
-    package, cwd = _PACKAGE.match(job.argv[1]), copies.original(_mirror_of(job), job.cwd)
+    package, cwd = _PACKAGE.match(paths.slashed(job.argv[1])), copies.original(_mirror_of(job), job.cwd)
     if not package or package[1] not in _RESIDENT or not (node := locate.on_path("node", cwd, job.env)):
         return None
     kind = _kind(Way.RESIDENT, (node, *_RESIDENT_WORDS, package[0]), cwd, dict(job.env), job.argv[1])

@@ -25,7 +25,7 @@ Trace = Callable[[str], None]
 
 def _budget_kib() -> int:
     """For all workers together: a quarter of the machine's memory, and 4 GiB at most."""
-    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 1024 // 4, 4 * _GIB)
+    return min(process.memory_kib() // 4, 4 * _GIB)
 
 
 def with_fallback(

@@ -1,6 +1,5 @@
 """Warmth for any Node program: it is started ahead, waits where it first needs its job, and is used once."""
 
-import contextlib
 import json
 import os
 import time
@@ -13,6 +12,12 @@ from blade_hooks.tools.launch import Job
 
 _AHEAD = 2  # an edit often needs a second run, on the file's earlier text
 _GUESSED_KIB = 70 * 1024
+
+
+def _printed(descriptor: int) -> str:
+    with open(descriptor, "rb", closefd=False) as file:
+        file.seek(0)
+        return file.read().decode("latin-1")
 
 
 class _Spare:
@@ -31,7 +36,9 @@ class _Spare:
             raise
 
     def run(self, job: Job) -> Message:
-        os.pwrite(self.stdio[0], job.text, 0)
+        with open(self.stdio[0], "wb", closefd=False) as stdin:
+            stdin.write(job.text)
+            stdin.seek(0)
         os.write(self.orders, json.dumps({"args": job.argv[1:], "cwd": str(job.cwd)}).encode() + b"\n")
         if not process.readable(self.answers, min(job.deadline, time.monotonic() + 10)):
             raise ConnectionAbortedError
@@ -44,7 +51,7 @@ class _Spare:
                 time.sleep(0.0005)
         if status is None or status < 0 or self._flooded():
             return {}
-        out, err = (os.pread(one, os.fstat(one).st_size, 0).decode("latin-1") for one in self.stdio[1:])
+        out, err = map(_printed, self.stdio[1:])
         return {"status": status, "stdout": out, "stderr": err}
 
     def _flooded(self) -> bool:
@@ -56,8 +63,7 @@ class _Spare:
 
     def end(self) -> None:
         if self.child.returncode is None:
-            with contextlib.suppress(OSError):
-                os.killpg(self.child.pid, 9)
+            process.kill(self.child.pid)
             self.child.wait()
         self._close()
 

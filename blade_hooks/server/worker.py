@@ -1,9 +1,7 @@
 """Our end of one warm worker. The other ends are in workers/."""
 
-import contextlib
 import json
 import os
-import socket
 import time
 from typing import Any
 
@@ -47,24 +45,21 @@ class Worker:
 
 
 class Lasting(Worker):
-    """One process that answers job after job, in lines of JSON on a socket."""
+    """One process that answers job after job, in lines of JSON."""
 
     def __init__(self, kind: Kind, tool: str) -> None:
         super().__init__(kind, tool)
-        self.channel, theirs = socket.socketpair()
-        with theirs, open(os.devnull, "wb") as nowhere:
-            stdio = (theirs.fileno(), nowhere.fileno(), nowhere.fileno())
-            self.child = process.start(kind.argv, kind.cwd, dict(kind.env), stdio)
-        self.pid, self.received = self.child.pid, bytearray()
+        self.channel = process.Conversation(kind.argv, kind.cwd, dict(kind.env))
+        self.pid, self.received = self.channel.child.pid, bytearray()
         self.loading = True
 
     def _line(self, deadline: float) -> bytes:
         start = 0
         while (end := self.received.find(b"\n", start)) < 0:
             start = len(self.received)
-            if not process.readable(self.channel.fileno(), deadline):
+            if not process.readable(self.channel.answers, deadline):
                 raise TimeoutError
-            if not (chunk := self.channel.recv(1 << 18)) or start > 6 * limits.OUTPUT:
+            if not (chunk := os.read(self.channel.answers, 1 << 18)) or start > 6 * limits.OUTPUT:
                 raise ConnectionResetError
             self.received += chunk
         line = bytes(self.received[:end])
@@ -76,9 +71,8 @@ class Lasting(Worker):
         request = {"args": job.argv[self.kind.words :], "text": job.text.decode("latin-1")}
         request |= {"cwd": str(job.cwd), "path": str(job.path), "copy": str(copy_of(job) or "")}
         patience = _START_PATIENCE if self.loading else PATIENCE
-        self.channel.settimeout(patience)
         try:
-            self.channel.sendall(json.dumps(request).encode() + b"\n")
+            self.channel.send(json.dumps(request).encode() + b"\n", patience)
             self._line(min(time.monotonic() + patience, job.deadline))
         except TimeoutError:
             raise ConnectionAbortedError from None
@@ -88,6 +82,5 @@ class Lasting(Worker):
 
     def end(self) -> None:
         self.channel.close()
-        with contextlib.suppress(OSError):
-            os.killpg(self.pid, 9)
-        self.child.wait()
+        process.kill(self.pid)
+        self.channel.child.wait()

@@ -5,7 +5,6 @@ its own names for paths.
 """
 
 import contextlib
-import errno
 import os
 import re
 import shlex
@@ -14,6 +13,7 @@ import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from blade_hooks.errors import Problem
 from blade_hooks.system import files, paths, programs
 
 MISSING = "Git Bash not found, and this rule needs it. Install Git for Windows: winget install Git.Git"
@@ -71,7 +71,7 @@ def passing_on(argv: Sequence[str], env: Mapping[str, str]) -> tuple[tuple[str, 
     They travel as octal escapes, in which MSYS2 finds no quote to remove and no pattern to expand.
     """
     if not (bash := programs.first("bash", [os.path.dirname(argv[0])]) or find(env)):
-        raise OSError(errno.EINVAL, MISSING, argv[0])
+        raise Problem(MISSING)
     escaped = (re.sub(rb"[^\w.-]", lambda byte: b"\\0%03o" % ord(byte[0]), os.fsencode(one)) for one in argv)
     return (bash, *_FLAGS, _RUN_WORDS, "bash", *(f"x{one.decode()}" for one in escaped)), _with_own_programs(
         env

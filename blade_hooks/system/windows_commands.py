@@ -14,6 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from blade_hooks.errors import Problem
 from blade_hooks.system import files, git_bash, paths, programs
 
 _ACTIVE_IN_CMD = re.compile(r'["%!^&|<>\x00-\x1f]')
@@ -38,7 +39,7 @@ class Command(NamedTuple):
 
 
 def resolve(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Command:
-    """Raises OSError, as starting a program does."""
+    """Raises OSError as starting a program does, and Problem for a command that we refuse."""
     name, *args = argv
     path = _find(name, cwd, env)
     ending = os.path.splitext(path)[1].lower()
@@ -114,6 +115,8 @@ def _find(name: str, cwd: Path, env: Mapping[str, str]) -> str:
         found = programs.first(name, search)
         if not found or found.lower().startswith((_system(env).lower(), *_store(env))):
             found = programs.first(name, git_bash.folders(env)) or found
+    if not found and name in ("sh", "bash"):
+        raise Problem(git_bash.MISSING)
     if not found:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     return found
@@ -162,6 +165,5 @@ def _batch(path: str, args: Sequence[str], env: Mapping[str, str]) -> Command:
 
 def _refuse_active(path: str, words: Sequence[str]) -> None:
     if found := _ACTIVE_IN_CMD.search(" ".join(words)):
-        why = f"it was not started, as cmd would take the {found[0]!a} in an argument for code"
-        fix = "Call the program behind it, use a .ps1 or .py script, or read the JSON on stdin."
-        raise OSError(errno.EINVAL, f"{why}. {fix}", os.path.basename(path))
+        why = f"{os.path.basename(path)} was not started, as cmd would act on the {found[0]!a} in an argument"
+        raise Problem(f"{why}. Call the program behind it, use a .ps1 or .py script, or read stdin.")

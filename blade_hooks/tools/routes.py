@@ -1,9 +1,9 @@
 """Running a known tool on a text: through stdin where that gives the same bytes, else on a copy."""
 
 import codecs
+import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.system import copies, files, process
@@ -23,9 +23,16 @@ _GARBLED = "the file is not UTF-8, which the tool would garble"
 def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: bytes) -> RuleResult:
     if launch.on_stdin(form):
         result = _on_stdin(launch, form, text, deadline, run_job)
-        if result.case is not Case.BROKEN or not _BAD_FLAG.search(result.exit.output[:2000]):
+        refused = result.case is Case.BROKEN and _BAD_FLAG.search(result.exit.output[:2000])
+        if not refused and not (os.linesep != "\n" and _may_be_translated(launch, text, result.text)):
             return result
     return _on_copy(launch, form, text, deadline, run_job)
+
+
+def _may_be_translated(launch: Launch, given: bytes, made: bytes) -> bool:
+    """On Windows, Python and C put a CR before each LF that they print. A copy shows what the tool means."""
+    added = any(ending in made and ending not in given for ending in (b"\r\n", b"\r\r\n"))
+    return added and launch.call.tool.registry != "npm"
 
 
 def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job: RunJob) -> RuleResult:
@@ -45,6 +52,7 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
     if worked and given.strip() and not made.strip() and not exit.status:
         return output.skipped(tool, text)  # many tools print nothing for a file that they ignore
     if worked and given.strip() and made.strip():
+        made = made.replace(os.linesep.encode(), b"\n") if tool.plain_text else made
         made = bom + (made.replace(b"\n", b"\r\n") if crlf else made)
         return _checked(output.from_lines(tool, command, exit, made), text)
     return output.from_lines(tool, command, exit, text)
@@ -55,7 +63,7 @@ def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: 
     if not launch.on_copy(form, launch.path):
         return RuleResult(Case.DONE, text)
     with copies.mirrored(launch.path, text, launch.top, tool.config_names) as prefix:
-        argv = launch.on_copy(form, copy := Path(f"{prefix}{launch.path}")) or ()
+        argv = launch.on_copy(form, copy := copies.within(prefix, launch.path)) or ()
         job = launch.job(form, b"", deadline)._replace(argv=argv, cwd=launch.folder_in(prefix))
         exit = run_job(job._replace(tool=tool._replace(cold_env={}))).without(prefix)
         made = text if form is Form.CHECK else files.peek(copy) or b""

@@ -61,8 +61,10 @@ def test_a_guard_in_bash(space):
     assert not space.pre("Bash", command="ls").denial
 
 
-def test_without_git_bash_the_user_gets_one_line(space):
-    space.settings("echo {file_path} > seen")
+@pytest.mark.parametrize("template", ["echo {file_path} > seen", "./check.sh {file_path}"])
+def test_without_git_bash_the_user_gets_one_line(space, template):
+    space.put("check.sh", "#!/bin/sh\n")
+    space.settings(template)
     folders = space.env["PATH"].split(";")
     env = {"PATH": ";".join(one for one in folders if not git_bash.find({"PATH": one}))}
     reply = space.write("a.py", MESSY, env=env | {"PROGRAMFILES": "C:\\none", "SYSTEMDRIVE": "C:\\none"})

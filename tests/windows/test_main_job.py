@@ -115,7 +115,7 @@ def test_a_python_script_reads_the_payload(space):
 def test_a_value_that_cmd_would_act_on_is_refused_with_the_way_out(space):
     space.put("check.bat", "@echo %1\r\n")
     space.settings("./check.bat {file_path}")
-    assert "cmd would take the '&'" in space.write("a&b.txt", "a").user
+    assert "cmd would act on the '&'" in space.write("a&b.txt", "a").user
 
 
 def test_the_launcher_for_git_bash(served):

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from blade_hooks.errors import Problem
 from blade_hooks.system import process
 from tests.shell.test_template import PIECES
 from tests.space import alive, wait_for
@@ -112,8 +113,9 @@ def test_a_batch_file_gets_plain_values(tmp_path):
 @pytest.mark.parametrize("value", ["a&echo x>x", 'a"b', "%PATH%", "!a!", "a^b", "a|b", "a\necho x>x"])
 def test_what_cmd_would_act_on_is_refused(tmp_path, program, value):
     (tmp_path / "show.bat").write_text("@echo %*>x\n")
-    result = run(tmp_path, program, value)
-    assert result.status == 126 and b"cmd would take" in result.stderr and not (tmp_path / "x").exists()
+    with pytest.raises(Problem, match="cmd would act on"):
+        run(tmp_path, program, value)
+    assert not (tmp_path / "x").exists()
 
 
 def test_a_program_in_the_current_folder_does_not_stand_in_for_one_on_path(tmp_path, monkeypatch):

@@ -1,13 +1,23 @@
 // A warm worker for one Node tool. It stays loaded and calls the tool's own command line, one file at a time.
 //
 // This file is the transport: requests and replies are lines of JSON on stdin, which is a socket.
+// On Windows stdin is a pipe, and the replies go to stderr.
 "use strict";
 
+const { writeSync } = require("node:fs");
 const net = require("node:net");
 const { answer } = require("./node_tools.cjs");
 
-const [folder] = process.argv.splice(2);
-const channel = new net.Socket({ fd: 0, readable: true, writable: true });
+// Windows cannot remove a folder that a process stands in, so there we enter `home` only for a job.
+const [folder, home] = process.argv.splice(2);
+const onWindows = process.platform === "win32";
+const channel = new net.Socket({ fd: 0, readable: true, writable: !onWindows });
+
+function send(line) {
+  if (!onWindows) return channel.write(line);
+  for (let rest = Buffer.from(line); rest.length; ) rest = rest.subarray(writeSync(2, rest));
+}
+
 let pending = "";
 let jobs = 0;
 let tidying;
@@ -19,10 +29,12 @@ channel.on("data", async (chunk) => {
   if (!chunk.endsWith("\n")) return;
   const request = JSON.parse(pending);
   pending = "";
-  channel.write("\n");
+  send("\n");
   clearTimeout(tidying);
+  if (home) process.chdir(home);
   const reply = await answer(folder, request);
-  channel.write(`${JSON.stringify({ ...reply, kib: Math.round(process.memoryUsage.rss() / 1024) })}\n`);
+  if (home) process.chdir("/");
+  send(`${JSON.stringify({ ...reply, kib: Math.round(process.memoryUsage.rss() / 1024) })}\n`);
   // Left to itself, V8 keeps hundreds of megabytes of garbage. Collect it while nobody waits.
   tidying = setTimeout(gc, ++jobs % 100 ? 1000 : 0);
 });

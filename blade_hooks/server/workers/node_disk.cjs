@@ -45,10 +45,11 @@ function watch(look, target, reader) {
   if (target instanceof URL || String(target).startsWith("file:")) target = fileURLToPath(target);
   if (typeof target !== "string") return;
   let name = path.resolve(target);
+  const slashed = name.replaceAll(path.sep, "/");
   // An installed package is replaced as a whole, so its manifest stands for it.
-  const installed = /^(.*\/node_modules\/(?:@[^/]+\/[^/]+|[^/.@][^/]*))(?:\/|$)/.exec(name);
+  const installed = /^(.*\/node_modules\/(?:@[^/]+\/[^/]+|[^/.@][^/]*))(?:\/|$)/.exec(slashed);
   if (installed) [look, name, reader] = ["content", `${installed[1]}/package.json`, ""];
-  else if (/\/node_modules\/\.cache(\/|$)/.test(name)) return;
+  else if (/\/node_modules\/\.cache(\/|$)/.test(slashed)) return;
   reader ??= disk.readerNow(look, name);
   const key = `${reader} ${look} ${name}`;
   if (notes.has(key)) return;

@@ -1,7 +1,7 @@
 """A warm worker for one Python tool. It imports the tool once, and runs its script for every file.
 
 This file has the transport and the fork; python_tool.py has the rest. Requests and replies are lines of JSON
-on stdin, which is a socket, and worker.py is the other end.
+on stdin, which is a socket, and worker.py is the other end. On Windows the replies go to stderr.
 """
 
 from __future__ import annotations
@@ -11,10 +11,9 @@ import functools
 import gc
 import json
 import os
-import resource
 import select
-import socket
 import sys
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +23,48 @@ import python_tool  # type: ignore[import-not-found]
 
 Message = dict[str, Any]
 _SETTLING = 0.02  # seconds in which the rest of an event may want the processor, or this worker
+
+
+class Channel:
+    """Our end, moved out of the way of the tool's own streams."""
+
+    def __init__(self) -> None:
+        self.requests, self.replies = os.dup(0), os.dup(2 if sys.platform == "win32" else 0)
+
+    def read_line(self) -> bytes:
+        """Only one request is ever on its way."""
+        with open(self.requests, "rb", closefd=False) as file:
+            return file.readline()
+
+    def send(self, data: bytes) -> None:
+        with open(self.replies, "wb", closefd=False) as file:
+            file.write(data)
+
+    def is_wanted(self, within: float = 0) -> bool:
+        if sys.platform != "win32":
+            return bool(select.select([self.requests], [], [], within)[0])
+        import _winapi
+        import msvcrt
+
+        deadline = time.monotonic() + within
+        while not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(self.requests), 0)[0]:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.001)
+        return True
+
+    def close(self) -> None:
+        os.close(self.requests)
+        os.close(self.replies)
+
+
+def peak_kib() -> int:
+    """On Windows it is not measured, and the pool makes a guess."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 if sys.platform == "darwin" else 1)
 
 
 def spelled(status: int, out: bytes, err: bytes) -> Message:
@@ -49,8 +90,10 @@ def in_this_process(request: Message, tool: Any, unlearnt: deque[Any]) -> Messag
     return {**spelled(status, out, err), "in_parts": bool(short_cut)}
 
 
-def in_a_fork(request: Message, tool: Any, channel: socket.socket) -> Message:
+def in_a_fork(request: Message, tool: Any, channel: Channel) -> Message:
     """Nothing that the tool reads or caches while it runs can outlive this file."""
+    if sys.platform == "win32":
+        return {"unfit": "it would need a fork, which Windows lacks"}
     python_tool.new_streams()
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
@@ -86,15 +129,12 @@ def in_a_fork(request: Message, tool: Any, channel: socket.socket) -> Message:
 
 
 def serve(script: str) -> None:
-    channel = socket.socket(fileno=os.dup(0))
+    channel = Channel()
     gc.set_threshold(500_000)  # most runs end before it is worth collecting anything
     tool, unlearnt = None, deque(maxlen=4)  # type: ignore[var-annotated]
 
-    def is_wanted(within: float = 0) -> bool:
-        return bool(select.select([channel], [], [], within)[0])
-
-    while line := read_line(channel):
-        channel.sendall(b"\n")
+    while line := channel.read_line():
+        channel.send(b"\n")
         request, tool = json.loads(line), tool or python_tool.Tool(script)
         if tool.doubt:
             reply = {"unfit": f"as it is imported, {tool.doubt}"}
@@ -105,15 +145,14 @@ def serve(script: str) -> None:
         else:
             reply = in_a_fork(request, tool, channel)
         late = reply.pop("late", ())
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 if sys.platform == "darwin" else 1)
         busy = any(late) or bool(unlearnt)
-        channel.sendall(json.dumps({**reply, "kib": peak, "busy": busy}).encode() + b"\n")
+        channel.send(json.dumps({**reply, "kib": peak_kib(), "busy": busy}).encode() + b"\n")
         if any(late):
             tool.catch_up(*late)
         if tool.repeatable:
             tool.forget()
-            if not is_wanted(_SETTLING):
-                tidy(unlearnt, is_wanted)
+            if not channel.is_wanted(_SETTLING):
+                tidy(unlearnt, channel.is_wanted)
 
 
 def tidy(unlearnt: deque[Any], is_wanted: Callable[[], bool]) -> None:
@@ -127,12 +166,6 @@ def tidy(unlearnt: deque[Any], is_wanted: Callable[[], bool]) -> None:
             pass
         unlearnt.popleft()
     gc.collect()
-
-
-def read_line(channel: socket.socket) -> bytes:
-    """Only one request is ever on its way."""
-    with channel.makefile("rb") as file:
-        return file.readline()
 
 
 if __name__ == "__main__":

@@ -32,12 +32,12 @@ _STANDARD = os.path.dirname(os.__file__)
 _stat, _getcwd = os.stat, os.getcwd
 
 
-def stamp(path: str) -> tuple[int, int] | None:
+def stamp(path: str) -> tuple[int, ...] | None:
     try:
         found = _stat(path)
     except (OSError, ValueError):
         return None
-    return found.st_ino, found.st_ctime_ns
+    return found.st_ino, found.st_ctime_ns, found.st_mtime_ns  # on Windows, ctime is when it was made
 
 
 def _is_folder(path: Any) -> bool:
@@ -83,7 +83,8 @@ def _being_imported() -> str:
 
 
 def _reopened(stream: Any) -> Any:
-    return open(stream.fileno(), stream.mode, -1, stream.encoding, stream.errors, "\n", closefd=False)
+    newline = None if sys.platform == "win32" else "\n"  # as the interpreter opens them
+    return open(stream.fileno(), stream.mode, -1, stream.encoding, stream.errors, newline, closefd=False)
 
 
 def _flush(streams: Any = ()) -> None:
@@ -92,16 +93,26 @@ def _flush(streams: Any = ()) -> None:
             stream.flush()
 
 
+def _source(script: str) -> bytes:
+    """On Windows, a tool's script lies in an archive at the end of its .exe file."""
+    if sys.platform == "win32":
+        import zipfile
+
+        with zipfile.ZipFile(script) as archive:
+            return archive.read("__main__.py")
+    with open(script, "rb") as file:
+        return file.read()
+
+
 class Tool:
     def __init__(self, script: str) -> None:
-        self.script, self.name = script, os.path.basename(script)
+        self.script, self.name = script, re.sub(r"(?i)\.exe$", "", os.path.basename(script))
         self.stamps = {path: stamp(path) for path in sys.path}  # an install adds to its site-packages
         self.doubt = ""  # why its imports cannot be done ahead
         self.importing, self.repeatable = False, self.name in _REPEATABLE
         self.caches: list[Any] = []
         self.modules = 0  # how many were loaded when those were looked for
-        with open(script, "rb") as file:
-            tree = ast.parse(file.read(), script)
+        tree = ast.parse(_source(script), script)
         self.code = compile(tree, script, "exec", dont_inherit=True)
         self._spy()
         with self._watched():
