@@ -68,8 +68,12 @@ def copy_permissions(path: Path, descriptor: int) -> None:
 
 
 def link(target: Path, name: Path) -> None:
-    """Few users may make symbolic links, so a folder gets a junction, and a small file is copied."""
+    """For a user who may make no symbolic link, a folder gets a junction, and a small file is copied."""
+    with contextlib.suppress(OSError):
+        os.symlink(target, name, target.is_dir())
     with contextlib.suppress(OSError):  # the mirror can do without a file that is locked
+        if os.path.lexists(name):
+            return
         if target.is_dir():
             _winapi.CreateJunction(str(target), str(name))
         elif target.stat().st_size <= limits.SETTINGS:
