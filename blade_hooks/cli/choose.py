@@ -1,5 +1,6 @@
 """The rules that init writes: for the presets that are named, or else for what the project uses."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 
 from blade_hooks.cli import terminal
@@ -39,15 +40,18 @@ def for_files(
         every += (
             one._replace(why="the hook that is taken over runs it") for one in wanted.find(survey, lacking)[0]
         )
-    chosen, told = [], set()
+    chosen, by_reason = [], dict[str, dict[str, None]]()
     for one in every:
         if not named and (rival := wanted.rival(one, post, every)):
             terminal.item(DIM, "found", f"{one.tool.name}: {one.why}, but the settings use {rival}")
             continue
-        if (line := f"{one.tool.name}: {one.why}") not in told and (one.carried or not named):
-            terminal.item(GOOD, "found", line)
-        told.add(line)
+        if one.carried or not named:
+            why = re.sub(r"has the hook .*", "has the hook", one.why)
+            by_reason.setdefault(why, {})[one.tool.name] = None
         chosen.append(one)
+    for why, names in by_reason.items():
+        plural = why.replace("runs it", "runs them").replace("the hook", "the hooks")
+        terminal.item(GOOD, "found", f"{', '.join(names)}: {plural if len(names) > 1 else why}")
     for fault in survey.unread:
         terminal.item(WARN, "not read", f"{fault} Then run init again.")
     for note in lost:

@@ -96,13 +96,33 @@ def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
     return run
 
 
+def _side_by_side(steps: Sequence[Step], edit: FileEdit, effects: Effects) -> list[Run]:
+    """For tools that only report, and so cannot depend on each other."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(lambda step: runner.run(step, edit, effects), steps))
+
+
 def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> Iterator[Run]:
     """The text is written before a step that works in place, and at the end. Raises files.Overtaken."""
     found = text = on_disk = edit.text if edit else b""
     unsure = False  # whether the file must be seen to be as we left it
-    for step in steps:
+    for index, step in enumerate(steps):
         if step.after_fixes and text == found:
             continue
+        if (
+            edit
+            and len(rest := steps[index:]) > 1
+            and all(one.only_reports and not one.rule.block for one in rest)
+        ):
+            yield from _side_by_side(
+                [one for one in rest if not one.after_fixes or text != found],
+                edit._replace(text=text),
+                effects,
+            )
+            unsure = True
+            break
         if edit and step.route is Route.IN_PLACE:
             files.replace(edit.path, on_disk, text)
         yield (done := runner.run(step, edit and edit._replace(text=text), effects))

@@ -66,6 +66,12 @@ class Step(NamedTuple):
         return self.holds_fixes and any(call.fixes for call in self.calls)
 
     @property
+    def only_reports(self) -> bool:
+        return self.only_known_tools and all(
+            call.command and call.command.kind == "check" for call in self.calls
+        )
+
+    @property
     def only_known_tools(self) -> bool:
         return _all_known(self.rule, self.calls)
 
