@@ -60,11 +60,12 @@ SHORT_FORMS = {
     "scripts/benchmark exactness": ("--edits 40 --only gofmt", "\n0 failed turns"),
     "scripts/benchmark": ("speed black native idle --runs 3", "| gofmt"),
     "scripts/test --all-agents": ("--collect-only -q", "[qwen]"),
+    "scripts/windows": ("-k spellings", " passed"),
     "scripts/environments": ("-k uv", " passed"),
     "scripts/catalogue": ("-k test_sample", " passed"),
     "scripts/catalogue -k rustfmt": ("", " passed"),
 }
-SLOW = re.compile("catalogue|environments|all-agents|commands|benchmark$")
+SLOW = re.compile("windows|catalogue|environments|all-agents|commands|benchmark$")
 
 
 def test_every_script_in_the_docs_has_a_short_form():
