@@ -18,7 +18,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.setup import needs
 from blade_hooks.setup.needs import Need
 from blade_hooks.system import files, paths, process, programs, text
-from blade_hooks.tools import advice, environments, locate, lookups, pins
+from blade_hooks.tools import advice, environments, lookups, pins, versions
 
 _LONGEST_SECONDS = 15 * 60
 
@@ -95,14 +95,14 @@ def _fetch(need: Need) -> bool:
     if not _can_fetch(need):
         terminal.item(BAD, "missing", need.fault)
         return False
-    tool, prefix = need.call.tool, locate.private_folder(need.call.tool, need.pin)
+    tool, prefix = need.call.tool, versions.private_folder(need.call.tool, need.pin)
     terminal.say(
         terminal.Styled(f"… {'fetching':<10} ", NOTE),
         _spec(need),
         terminal.dim(f"  {need.pin.source if need.pin else ''}"),
     )
     with files.lock(prefix, time.monotonic() + _LONGEST_SECONDS):
-        if not paths.exists(prefix / locate.INSTALLED) or not environments.in_prefix(prefix, tool.program):
+        if not paths.exists(prefix / versions.INSTALLED) or not environments.in_prefix(prefix, tool.program):
             shutil.rmtree(prefix, ignore_errors=True)
             prefix.parent.mkdir(parents=True, exist_ok=True)
         done = process.Result(0)
@@ -118,7 +118,7 @@ def _fetch(need: Need) -> bool:
             )
             terminal.block(text.tail(done.output, 800), UNDER_ITEM)
             return False
-        files.write(prefix / locate.INSTALLED, b"")
+        files.write(prefix / versions.INSTALLED, b"")
     terminal.item(GOOD, "installed", f"{tool.program} {pins.printed(done.output)}: {paths.shown(prefix)}")
     return True
 

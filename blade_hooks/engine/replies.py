@@ -144,10 +144,8 @@ def _moment(step: Step) -> str:
 
 def verdict(run: Run, effects: Effects) -> None:
     """Log a check that has said no. Its output may quote any file, so that stays out of the log."""
-    outcome, took = (
-        Outcome.DENIED if run.step.rule.refuses else Outcome.FINDINGS,
-        round(run.seconds * 1000, 1),
-    )
+    outcome = Outcome.DENIED if run.step.rule.refuses else Outcome.FINDINGS
+    took = round(run.seconds * 1000, 1)
     effects.journal.trace(f"ran `{run.step.rule.run}` ({run.step.rule.layer}): {outcome} in {took} ms")
     _log(
         run.step,

@@ -154,9 +154,8 @@ def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:
     """A Stop rule for each folder in which the project runs a checker, or else for each of its configs."""
     command, made = tool.commands[0], dict[PurePosixPath, str]()
     own = command.run.split()
-    for use in sorted(
-        survey.uses, key=lambda one: not set(own[1:]) <= set(one.typed)
-    ):  # checks before builds
+    checks_first = sorted(survey.uses, key=lambda one: not set(own[1:]) <= set(one.typed))
+    for use in checks_first:
         # A hook is handed its files, and a call that watches never ends.
         whole = (
             not use.task.is_hook and UNKNOWN not in use.typed and not set(use.typed) & set(command.checking)

@@ -92,16 +92,16 @@ def _gives_way(item: Any, wanted: Sequence[Wanted]) -> bool:
     for call in edits.calls_in(item) if _is_plain(item) else ():
         if own := next((one for one in wanted if one.command is call.command), None):
             limits = {key: item[key] for key in ("files", "exclude") if key in item}
-            if own.carried and all(
-                own.usual.get(key) == value for key, value in limits.items()
-            ):  # else the user has set those
+            set_by_user = any(own.usual.get(key) != value for key, value in limits.items())
+            if own.carried and not set_by_user:
                 return True
-        elif any(
-            call.tool.name in one.tool.detect.replaces or (one.carried and _fights(one, call))
-            for one in wanted
-        ):
+        elif any(_replaces(one, call) for one in wanted):
             return True
     return False
+
+
+def _replaces(one: Wanted, call: Call) -> bool:
+    return call.tool.name in one.tool.detect.replaces or (one.carried and _fights(one, call))
 
 
 def _fights(one: Wanted, call: Call) -> bool:

@@ -224,10 +224,8 @@ class _Reader:
             for last, arg in zip(["", *args], args, strict=False)
             if not (commit and takes_text.fullmatch(last))
         ]
-        flags, named = (
-            " ".join(arg for arg in words if arg.startswith("-")),
-            [arg for arg in words if not arg.startswith("-")],
-        )
+        flags = " ".join(arg for arg in words if arg.startswith("-"))
+        named = [arg for arg in words if not arg.startswith("-")]
         if re.search(r"--dry-run|--intent-to-add" + r"|(?<!\S)-[a-zA-Z]*[nN]" * (not commit), flags):
             return
         # An empty word stands for one that is only known when the command runs.

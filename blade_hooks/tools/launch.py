@@ -1,4 +1,4 @@
-"""Deciding how a known tool is started on a file. Nothing here changes anything."""
+"""Deciding how a known tool is started on a file. Nothing here changes the project."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blade_hooks.errors import Problem
 from blade_hooks.system import copies, paths, process, programs, text
-from blade_hooks.tools import advice, locate, pins, toolconfig
+from blade_hooks.tools import advice, locate, pins, toolconfig, versions
 from blade_hooks.tools.calls import FILE, Call
 from blade_hooks.tools.environments import Program
 from blade_hooks.tools.locate import Place
@@ -68,11 +68,8 @@ class Launch(NamedTuple):
 
     def _options(self, form: Form) -> list[str]:
         """Where the call and the preset have the same flag, such as for the output's format, ours counts."""
-        ours, kept, dropping = (
-            {_flag(word) for word in self.arguments(form) or () if word[:1] == "-"},
-            [],
-            False,
-        )
+        ours = {_flag(word) for word in self.arguments(form) or () if word.startswith("-")}
+        kept, dropping = [], False
         for word in self.call.options:
             dropping = _flag(word) in ours if word.startswith("-") else dropping
             kept += [word] * (not dropping)
@@ -80,7 +77,7 @@ class Launch(NamedTuple):
 
     @property
     def version(self) -> str:
-        return locate.version(self.call.tool, self.program, self.cwd, self.env)
+        return versions.of(self.call.tool, self.program, self.cwd, self.env)
 
     def on_stdin(self, form: Form) -> bool:
         usable = self.command.stdin is not None and self.arguments(form) is not None
@@ -88,9 +85,8 @@ class Launch(NamedTuple):
 
     def on_copy(self, form: Form, copy: Path) -> tuple[str, ...] | None:
         """The command that gives this form on a copy. The typed one would not hold its fixes back."""
-        if self.command.stdin is None and (
-            args := self.command.copy if form is Form.ALL else self.arguments(form)
-        ):
+        args = self.command.copy if form is Form.ALL else self.arguments(form)
+        if args and self.command.stdin is None:
             return self._argv(args, self._options(form), copy)
         return self.typed(copy) if form is Form.ALL or self.command.kind == "check" else None
 
@@ -178,12 +174,8 @@ def _program(
                 f"{typed} not found for {name}. Install it: {advice.install(tool, pin, folder)}"
             )
         return Program((path,))
-    others = []
-    for retry in (False, True):
-        for found in locate.candidates(tool, pin, folder, place, env, retry):
-            if not pin or found.exact or pin.allows(version := locate.version(tool, found, folder, env)):
-                return found
-            others.append(version)
+    if isinstance(others := versions.find(tool, pin, folder, place, env), Program):
+        return others
     if not place.trusted and (locate.own_copy(tool.program, folder, place.root) or (pin and pin.hook)):
         raise Unavailable(unapproved)
     fix = advice.install(tool, pin, folder)

@@ -15,6 +15,8 @@ from blade_hooks.tools.presets import Tool
 VERSION = r"\d+(?:\.\d+)*(?:[-.]?(?:alpha|beta|rc|a|b)\.?\d+)?"
 _TOML_LOCK = r'(?m)^name = "NAME"\r?\nversion = "(VERSION)'
 _REQUIREMENT = r"""(?m)^(?:[^#\n]*["'])?NAME(?:\[[^]]*\])? ?== ?(VERSION)"""
+_REQUIREMENT_FILES = """requirements-dev.txt requirements_dev.txt dev-requirements.txt requirements-lint.txt
+    requirements.txt requirements/lint.txt requirements/dev.txt"""
 # For each registry, the files that pin a package: how to read the version there, and how to install it.
 _LOCKS = {
     "pypi": {
@@ -23,13 +25,7 @@ _LOCKS = {
         "pdm.lock": (_TOML_LOCK, "pdm sync"),
         "pylock.toml": (_TOML_LOCK, ""),
         "Pipfile.lock": (r'"NAME": \{[^}]*?"version": "==(VERSION)', "pipenv sync --dev"),
-        **dict.fromkeys(
-            ("pyproject.toml", "requirements-dev.txt", "requirements_dev.txt"), (_REQUIREMENT, "")
-        ),
-        **dict.fromkeys(
-            ("dev-requirements.txt", "requirements-lint.txt", "requirements.txt"), (_REQUIREMENT, "")
-        ),
-        **dict.fromkeys(("requirements/lint.txt", "requirements/dev.txt"), (_REQUIREMENT, "")),
+        **dict.fromkeys(("pyproject.toml", *_REQUIREMENT_FILES.split()), (_REQUIREMENT, "")),
     },
     "npm": {
         "package.json": (r'"NAME": *"(?=\d+\.\d+\.\d)(VERSION)"', ""),
@@ -41,8 +37,10 @@ _LOCKS = {
     "gem": {"Gemfile.lock": (r"(?m)^ {4}NAME \((VERSION)", "bundle install")},
 }
 _BY_MANAGER = r"""(?m)^["']?(?:\S*[:/])?NAME["']?(?: *= *["']| +)v?(VERSION)"""
-_MANAGERS = dict.fromkeys(("mise.toml", ".mise.toml"), (_BY_MANAGER, "mise install")) | {
-    ".tool-versions": (_BY_MANAGER, "")
+_MANAGERS = {
+    "mise.toml": (_BY_MANAGER, "mise install"),
+    ".mise.toml": (_BY_MANAGER, "mise install"),
+    ".tool-versions": (_BY_MANAGER, ""),
 }
 
 
@@ -94,11 +92,8 @@ def find(tool: Tool, typed: Sequence[str], source: str, folder: Path, root: Path
     if (version := in_words(tool, typed)) or extras:
         return Pin((version,) * bool(version), "the rule", extras=extras)
     # A call from a script or from CI runs in the project's environment, whatever pre-commit has.
-    finders = [_of_hook] * (not source or source.endswith(precommit.CONFIGS)) + [
-        _locked,
-        _of_go_module,
-        _required,
-    ]
+    by_hook = not source or source.endswith(precommit.CONFIGS)
+    finders = [_of_hook] * by_hook + [_locked, _of_go_module, _required]
     found = next((pin for finder in finders for pin in finder(tool, folder, top)), None)
     return found and found._replace(source=paths.shown(Path(found.source), root))
 

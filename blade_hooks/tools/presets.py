@@ -38,7 +38,7 @@ class Command(NamedTuple):
     hook_types: Mapping[str, Sequence[str]] = {}  # by id: the types that the hook gets, if not all of ours
     since: Mapping[str, str] = {}  # more file patterns, each with the first version that takes them
     checking: tuple[str, ...] = ()  # flags with which a project's call checks instead of writing
-    options: tuple[str, ...] = ()  # extra flags that are safe with `stdin`; "--flag=" takes a value
+    options: tuple[str, ...] = ()  # flags known to be safe on stdin; "--flag=" takes a value
     aliases: Mapping[str, str] = {}  # other spellings of the flags in `run`
     findings_status: tuple[int, ...] = ()  # exit statuses that mean: done, but findings remain
     finding: str = r":(?P<line>\d+):\d+:? (?P<message>.+)"  # with an optional group `code`
