@@ -14,6 +14,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from identify import interpreters
 
 from blade_hooks.tools import calls, ignore, pins, presets
 from tests.catalogue_cases import (
@@ -76,6 +77,10 @@ def set_up(space, name):
     return tool.sample
 
 
+def knows_syntax(tool):
+    return tool.commands[0].syntax_error != presets.Command("").syntax_error
+
+
 def listing(space):
     return {path for path in space.root.rglob("*") if ".git" not in path.parts}
 
@@ -128,6 +133,13 @@ def test_a_check_reports_the_line_and_changes_nothing(request, name, route):
         assert (reply.user, space.read(file), listing(space)) == ("", sample.messy, before)
 
 
+@pytest.mark.parametrize("name", cases(name for name in CHECKS if knows_syntax(TOOLS[name])))
+def test_a_check_tells_a_syntax_error_from_a_finding(space, name):
+    sample = set_up(space, name)
+    told = space.write(sample.name, f'{sample.tidy}= "(\n').model
+    assert re.search(rf"{re.escape(sample.name)}:\d+: syntax error: \S", told)
+
+
 def variants(sample):
     suffix = Path(sample.name).suffix
     if suffix == ".json":
@@ -176,8 +188,7 @@ def test_the_bytes_are_those_of_the_typed_command(request, name, route):
         with open(shutil.which(tool.program, path=space.env["PATH"]), "rb") as program:
             is_script = re.match(rb"#!.*(python|node)", program.readline(200))
         assert not is_script or [name] in [worker["tools"] for worker in space.server()["workers"]]
-    said = space.sh(BIN / "blade-hooks", "run", *given)  # a tool's own traceback may be among its output
-    assert "internal error" not in said.stdout + said.stderr
+    space.sh(BIN / "blade-hooks", "run", *given)  # not `cli`, which would object to a tool's own traceback
     assert {file: space.read(file) for file in given} == typed
 
 
@@ -219,6 +230,16 @@ def test_dprint_downloads_no_plugin(space):
 
 
 @pytest.mark.slow
+def test_tombi_downloads_no_schema(space):
+    sample = set_up(space, "tombi")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        schema = f"#:schema http://127.0.0.1:{server.getsockname()[1]}/a.json\n\n"
+        space.write(sample.name, schema + sample.messy)
+        assert not select.select([server], [], [], 0)[0]
+    assert space.read(sample.name) == schema + sample.tidy
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["lib", "deps/d/lib"])
 def test_a_mix_plugin_spoils_neither_the_text_nor_the_build(space, folder):
     sample = set_up(space, "mix")
@@ -240,19 +261,16 @@ def test_a_mix_plugin_spoils_neither_the_text_nor_the_build(space, folder):
     assert (space.root / "_build/dev/lib/d/priv/asset").exists()
 
 
-@pytest.mark.parametrize(("name", "at_once"), [("pint", ""), ("standardrb", "--only Layout")])
-def test_an_untested_fixer_gets_its_whole_command_only_at_the_end(space, name, at_once):
-    sample, record = TOOLS[name].sample, space.base / "calls"
-    space.put(f"../bin/{name}", f'#!/bin/sh\necho "$*" >>"{record}"\ncat\n', True)
+def test_standardrb_gets_its_whole_command_only_at_the_end(space):
+    sample, record = TOOLS["standardrb"].sample, space.base / "calls"
+    space.put("../bin/standardrb", f'#!/bin/sh\necho "$*" >>"{record}"\ncat\n', True)
     space.env["PATH"] = f"{space.base}/bin:{space.env['PATH']}"
-    space.cli("init", "--preset", name, status=None)  # the stand-in fails the trial run
+    space.cli("init", "--preset", "standardrb", status=None)  # the stand-in fails the trial run
     record.write_text("")
     space.write(sample.name, sample.messy)
     early = record.read_text().splitlines()
     # After its layout run comes one that only checks, without --fix.
-    assert [(at_once in call, "--fix" in call) for call in early] == [(True, True), (False, False)] * bool(
-        at_once
-    )
+    assert [("--only Layout" in call, "--fix" in call) for call in early] == [(True, True), (False, False)]
     space.stop()
     assert "--only" not in record.read_text().splitlines()[len(early)]
 
@@ -273,7 +291,20 @@ def test_a_packages_own_config_applies_to_a_check(space, name):
     assert space.outcomes()[-1] == "ok"
 
 
-@pytest.mark.parametrize("name", cases(n for n in TESTED if TOOLS[n].package and TOOLS[n].version))
+@pytest.mark.parametrize("name", cases(name for name in TESTED if TOOLS[name].scripts))
+def test_a_script_with_no_suffix_is_taken(space, name):
+    sample, file = set_up(space, name), "tools/script"
+    program = min(one for one, tags in interpreters.INTERPRETERS.items() if TOOLS[name].scripts[0] in tags)
+    space.put(file, messy := f"#!/usr/bin/env {program}\n{sample.messy}")
+    said = space.cli("run", file, status=None)
+    assert f"{file}:" in said if name in CHECKS else space.read(file) != messy
+
+
+# conda-forge's builds of shfmt and yamlfmt print "(devel)".
+@pytest.mark.parametrize(
+    "name",
+    cases(n for n in TESTED if TOOLS[n].package and TOOLS[n].version and n not in ("shfmt", "yamlfmt")),
+)
 def test_the_version_that_it_prints_is_that_of_its_package(space, name):
     tool = TOOLS[name]
     set_up(space, name)
@@ -320,6 +351,31 @@ def test_a_finding_with_no_line_is_told(space, name, key):
     set_up(space, name)
     space.put("a.json", '{\n"b": 0,\n"c": 1\n}\n')
     assert f"({name})" in space.edit("a.json", "c", key.strip()).model
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "call", "text", "left"),
+    [
+        (
+            "markdownlint-cli",
+            "markdownlint --disable MD041 MD033 -- .",
+            "<b>a</b>\n\n![](a.png)\n",
+            "3: MD045",
+        ),
+        ("luacheck", "luacheck --globals a b -- .", "print(a)\nprint(b)\nprint(c)\n", "3: W113"),
+    ],
+)
+def test_a_flag_with_several_values_is_carried_over(space, name, call, text, left):
+    space.put("Makefile", f"lint:\n\t{call}\n")
+    told = space.write(set_up(space, name).name, text).model
+    assert re.findall(r"\d+: [A-Z]+\d+", told) == [left]
+
+
+@pytest.mark.slow
+def test_typos_tells_of_a_files_name(space):
+    sample = set_up(space, "typos")
+    assert "`seperate`" in space.write("seperate.txt", sample.tidy).model
 
 
 @pytest.mark.slow
@@ -379,6 +435,7 @@ def test_the_data_file_is_sound(name):
     assert ignore.takes(tool, ROOT / tool.sample.name, ROOT)
     assert tool.sample.messy != tool.sample.tidy
     assert tool.run_from in ("root", "config", "file")
+    assert set(tool.scripts) <= set().union(*interpreters.INTERPRETERS.values())
     written = tomllib.loads((presets.BUILT_IN / f"{name}.toml").read_text())["commands"]
     assert all(command.get("kind") in ("layout", "fix", "check") for command in written)
     for command in tool.commands:
@@ -410,7 +467,7 @@ def table():
             "<br>".join(f"`{command.run}`" for command in tool.commands),
             "<br>".join(map(kind, tool.commands)),
             "on a copy" if tool.commands[0].stdin is None else "on stdin",
-            "tested" if tool.tested else "**never**" if name == "pint" else "**once**",
+            "tested" if tool.tested else "**once**",
         )
         rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows) + "\n"

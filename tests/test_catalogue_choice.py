@@ -91,10 +91,13 @@ def test_fixers_come_before_formatters_and_checks_after_them(space):
         ("codespell -w -L ans src", "codespell -L ans"),
         ("bandit -r src -ll -f json -o report.json", "bandit -r -ll"),
         ("dotnet csharpier check src", "dotnet csharpier format"),
+        ("markdownlint --disable MD013 MD033 -- src", "markdownlint --fix --disable=MD013 --disable=MD033"),
+        ("luacheck --globals a b src", "luacheck --globals=a --globals=b"),
+        ("mixed-line-ending --fix=lf src/a.sh", "mixed-line-ending --fix=lf"),
         ("terraform fmt -check -recursive src", "terraform fmt"),
     ],
 )
-def test_a_call_loses_the_flags_for_another_job(space, call, carried):
+def test_a_call_keeps_its_style_and_loses_the_flags_for_another_job(space, call, carried):
     (rule,) = rules(space, {"src/a.sh": "", "Makefile": f"lint:\n\t{call}\n"})
     assert rule["run"] == f"{carried} {{file_path}}"
     assert all(pattern.startswith("/src") for pattern in rule["files"])
