@@ -25,7 +25,9 @@ _LONGEST_SECONDS = 15 * 60
 
 def _missing(found: Project) -> list[Need]:
     lookups.forget()
-    return [need for need in needs.of(found, hook.new_effects(os.environ).tool_env()) if not need.ready]
+    lacking = (need for need in needs.of(found, hook.new_effects(os.environ).tool_env()) if not need.ready)
+    # One package may hold several of the programs.
+    return list({(_spec(need), need.pin, _can_fetch(need) or need.fault): need for need in lacking}.values())
 
 
 def _can_fetch(need: Need) -> bool:
@@ -119,7 +121,11 @@ def _fetch(need: Need) -> bool:
             terminal.block(text.tail(done.output, 800), UNDER_ITEM)
             return False
         files.write(prefix / versions.INSTALLED, b"")
-    terminal.item(GOOD, "installed", f"{tool.program} {pins.printed(done.output)}: {paths.shown(prefix)}")
+    terminal.item(
+        GOOD,
+        "installed",
+        f"{tool.package_name} {pins.printed(done.output) if tool.version else _spec(need).rpartition('=')[2]}: {paths.shown(prefix)}",
+    )
     return True
 
 

@@ -8,6 +8,7 @@ from blade_hooks.tools.presets import Tool
 
 OURS = "blade-hooks install"
 INSTALLABLE = ("pypi", "npm", "go")
+_LANGUAGES = {"pypi": ("*.py", "pyproject.toml"), "npm": ("*.js", "package.json")}
 _ADDS = {
     "pypi": {
         "uv.lock": "uv add --dev",
@@ -36,4 +37,9 @@ def install(tool: Tool, pin: Pin | None, folder: Path) -> str:
         return OURS if tool.registry in INSTALLABLE else theirs
     adds = _ADDS.get(tool.registry, {})
     manifest = next(paths.above(adds, folder), None)
-    return f"{adds[manifest.name]} {tool.package_name}" if manifest else tool.install
+    if manifest:
+        return f"{adds[manifest.name]} {tool.package_name}"
+    # A tool for any language may come from a registry that the project has no use for.
+    own_type, own_manifest = _LANGUAGES.get(tool.registry, ("", ""))
+    foreign = own_type and own_type not in tool.files and not any(paths.above([own_manifest], folder))
+    return OURS if foreign else tool.install

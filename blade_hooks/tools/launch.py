@@ -181,7 +181,13 @@ def _program(
     fix = advice.install(tool, pin, folder)
     if not pin:
         raise Unavailable(f"{typed} not found for {name}. Install it: {fix}")
-    wanted = " ".join([tool.program, " or ".join(pin.versions), *(["with its plugins"] * bool(pin.extras))])
+    wanted = " ".join(
+        [
+            tool.package_name if tool.registry == "pypi" else tool.program,
+            " or ".join(pin.versions),
+            *(["with its plugins"] * bool(pin.extras)),
+        ]
+    )
     only = f", and only {others[0] or 'an unknown version'} was found" if others else ", which was not found"
     outcome = f"{tool.name} did not run" if tool.whole_project else f"{name} was left as it is"
     raise Unavailable(f"{outcome}: {pin.source} pins {wanted}{only}. Install it: {fix}")

@@ -55,7 +55,8 @@ def _of_pre_commit(
 def private_folder(tool: Tool, pin: Pin | None) -> Path:
     """Where `blade-hooks install` puts the tool."""
     wanted = (pin.versions, pin.extras) if pin else ()
-    return paths.home() / f".cache/blade-hooks/tools/{tool.program}-{paths.digest(tool.package, wanted)[:12]}"
+    name = f"{tool.package_name.rpartition('/')[2]}-{paths.digest(tool.package, wanted)[:12]}"
+    return paths.home() / ".cache/blade-hooks/tools" / name
 
 
 def _fetched(tool: Tool, pin: Pin | None) -> Iterator[Program]:
