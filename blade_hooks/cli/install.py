@@ -18,7 +18,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.setup import needs
 from blade_hooks.setup.needs import Need
 from blade_hooks.system import files, paths, process, programs, text
-from blade_hooks.tools import advice, environments, lookups, pins, versions
+from blade_hooks.tools import advice, environments, lookups, versions
 
 _LONGEST_SECONDS = 15 * 60
 
@@ -121,11 +121,8 @@ def _fetch(need: Need) -> bool:
             terminal.block(text.tail(done.output, 800), UNDER_ITEM)
             return False
         files.write(prefix / versions.INSTALLED, b"")
-    terminal.item(
-        GOOD,
-        "installed",
-        f"{tool.package_name} {pins.printed(done.output) if tool.version else _spec(need).rpartition('=')[2]}: {paths.shown(prefix)}",
-    )
+    version = versions.of(tool, environments.Program((program,)), prefix, os.environ)
+    terminal.item(GOOD, "installed", f"{tool.package_name} {version}: {paths.shown(prefix)}")
     return True
 
 
