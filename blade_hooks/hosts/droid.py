@@ -1,6 +1,7 @@
 """Factory Droid: Claude Code's events and replies, with tools of its own."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from blade_hooks.errors import Problem
@@ -8,7 +9,7 @@ from blade_hooks.hosts.command import CMD, POWERSHELL
 from blade_hooks.hosts.dialect import EVENTS, MOMENTS, PATCH, SEARCH, Keys, own
 from blade_hooks.hosts.fields import Json, dig
 from blade_hooks.hosts.host import Host
-from blade_hooks.model import BASH, EDIT, READ, WRITE
+from blade_hooks.model import BASH, EDIT, READ, WRITE, Event
 from blade_hooks.system import jsonfile, paths
 
 _SETTINGS = "settings.json"
@@ -16,7 +17,7 @@ _SETTINGS = "settings.json"
 
 class Droid(Host):
     name, title, programs = "droid", "Factory Droid", ("droid",)
-    variables = ("DROID_", "FACTORY_")
+    variables = ("DROID_", "FACTORY_API_KEY", "FACTORY_PROJECT_DIR")
     steps = "Trust the folder when Droid asks."
     file, looks_up = ".factory/hooks.json", True
     switch = ("hooksDisabled", True)
@@ -26,6 +27,10 @@ class Droid(Host):
     keys = Keys(old="old_str", new="new_str", patch="input", background="fireAndForget")
     rereads = True
     origin_variable = "FACTORY_PROJECT_DIR"
+
+    def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
+        event = super().parse(payload, env, cwd)
+        return event and event._replace(hides_failures=True)
 
     def is_foreign(self, tool: str) -> bool:
         return "___" in tool

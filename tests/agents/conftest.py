@@ -17,9 +17,11 @@ CLIENTS = {
 }
 
 
-def only(*names):
-    """Run a test on these clients instead of all."""
-    return pytest.mark.parametrize("bare_desk", [CLIENTS[name] for name in names], indirect=True)
+def only(*names, quick=IN_CI):
+    """Run a test on these clients instead of all. Those that are not `quick` wait for --all-agents."""
+    marks = {name: () if name in quick else pytest.mark.slow for name in names}
+    chosen = [pytest.param(*CLIENTS[name].values, id=name, marks=marks[name]) for name in names]
+    return pytest.mark.parametrize("bare_desk", chosen, indirect=True)
 
 
 class Desk:

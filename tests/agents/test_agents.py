@@ -136,6 +136,13 @@ def test_a_rule_that_outlasts_clines_patience_is_heard_later(desk):
     assert "timed out" not in desk.output
 
 
+@only("droid")
+def test_what_a_failed_command_wrote_is_formatted_by_the_turns_end(desk):
+    """Droid sends no event after a call that failed."""
+    desk.turn(desk.client.shell("echo 'y=[1,2]' > made.py; exit 3"))
+    assert desk.text("made.py") == "y = [1, 2]\n"
+
+
 @only("copilot")
 def test_an_event_that_also_comes_through_claude_hooks_runs_once(desk):
     runs = desk.home / "runs"

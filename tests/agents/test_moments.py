@@ -37,7 +37,7 @@ def test_a_type_error_sends_the_agent_back_until_it_is_mended(bare_desk):
     assert desk.text("app.py") == "n: int = 1\n"
 
 
-@only(*SENT_BACK)
+@only(*SENT_BACK, quick=[])
 def test_a_stop_rule_sends_the_agent_back_and_then_lets_it_end(desk):
     desk.add_rules(
         "Stop", None, {"run": "test -e notes.txt || { echo missing-$((6*7)); exit 1; }", "block": True}
@@ -58,7 +58,7 @@ def test_kimi_goes_back_to_work_while_it_is_still_running(desk):
     assert ("missing-42" in before_the_end, "missing-42" in sent_back) == (False, True)
 
 
-@only(*SENT_BACK)
+@only(*SENT_BACK, quick=["codex"])
 def test_a_check_that_never_passes_cannot_keep_the_agent_at_work(desk):
     """The agent finds us in every file that it reads, and the prompt's rule gets only the user's prompt."""
     name, prompts = desk.client.name, desk.home / "prompts"
@@ -71,6 +71,7 @@ def test_a_check_that_never_passes_cannot_keep_the_agent_at_work(desk):
     assert name == "droid" or {*prompts.read_text().splitlines()} == {json.dumps(clients.PROMPT)}
 
 
+@only(*CLIENTS, quick=["claude"])
 def test_what_the_start_and_the_prompt_print_reaches_the_model(desk):
     name = desk.client.name
     desk.add_rules("SessionStart", None, "echo start-$((6*7))")
@@ -85,11 +86,11 @@ def test_what_the_start_and_the_prompt_print_reaches_the_model(desk):
         assert (desk.home / "ends").read_text() == "end\n"
 
 
-@only(*PROMPTED)
+@only(*PROMPTED, quick=["claude"])
 def test_a_rule_refuses_a_prompt(desk):
     desk.add_rules("UserPromptSubmit", None, {"run": "! grep -q scripted", "block": True})
     assert desk.run([], may_fail=True) == []
-    assert "! grep -q scripted" in desk.blade_hooks("log", "--json")
+    assert "! grep -q scripted" in desk.blade_hooks("log", "--outcome", "denied")
 
 
 @only("gemini")

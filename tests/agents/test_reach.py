@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.agents import clients
-from tests.agents.conftest import only
+from tests.agents.conftest import CLIENTS, only
 from tests.agents.test_agents import MESSY, TIDY
 from tests.space import ROOT
 from tests.test_docs import blocks
@@ -34,6 +34,7 @@ def documented(heading):
     return blocks(section)[0][1]
 
 
+@only(*CLIENTS, quick=["claude"])
 def test_init_is_enough_in_a_subfolder_and_in_a_worktree(desk):
     ends, main = desk.home / "ends", desk.project
     desk.add_rules("Stop", None, f"echo end >> '{ends}'")
@@ -71,7 +72,7 @@ def test_a_teammates_trust_is_enough_and_doctor_knows_when_it_is_not(desk):
     assert desk.git("status", "--porcelain") == ""
 
 
-@only("claude")
+@only("claude", quick=[])
 def test_without_a_repository_claude_code_is_registered_for_the_user(bare_desk):
     shutil.rmtree(bare_desk.project / ".git")
     assert "~/.claude/settings.json" in bare_desk.blade_hooks(
@@ -105,8 +106,7 @@ def test_the_plugin(bare_desk):
     assert formats(desk) and runs.read_text().split() == ["start", "start", "write"]
 
 
-@pytest.mark.slow
-@only("claude")
+@only("claude", quick=[])
 def test_the_recipe_for_a_fresh_machine(desk, tmp_path):
     desk.commit()
     desk.blade_hooks("server", "stop")

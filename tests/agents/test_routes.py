@@ -12,7 +12,7 @@ from tests.space import BIN
 GUARD = {"run": f"echo '{REASON}'; exit 1", "block": True}
 
 
-@only("claude", "gemini", "codex", "opencode", "copilot")
+@only("claude", "gemini", "codex", "opencode", "copilot", quick=["claude"])
 def test_an_mcp_tool_is_guarded_and_what_it_writes_is_formatted(desk):
     client = desk.client
     client.server = {"command": sys.executable, "args": [mcp_server.__file__]}
@@ -34,7 +34,7 @@ def test_an_mcp_tool_is_guarded_and_what_it_writes_is_formatted(desk):
     assert desk.text("app.py") == TIDY and f"+{TIDY.strip()}" in after_write
 
 
-@only("codex")
+@only("codex", quick=[])
 def test_viewing_an_image_is_a_read(desk):
     clients.put(desk.project / "vault.png", "")
     desk.add_rules("PreToolUse", "Read", GUARD | {"files": ["vault.*"]})
@@ -66,7 +66,7 @@ def test_a_notebook_edit_is_formatted_by_ruff(bare_desk):
     ]
 
 
-@only("claude")
+@only("claude", quick=[])
 def test_the_powershell_tool_is_a_shell(desk):
     assert shutil.which("pwsh", path=desk.env["PATH"]), "pwsh is missing. scripts/test fetches it."
     desk.env["CLAUDE_CODE_USE_POWERSHELL_TOOL"] = "1"
@@ -80,7 +80,7 @@ def test_the_powershell_tool_is_a_shell(desk):
     assert desk.text("app.py") == "x = 1\n"
 
 
-@only("claude")
+@only("claude", quick=[])
 def test_claude_code_can_run_our_command_in_powershell(desk):
     """As it does on Windows without Git Bash."""
     (desk.project / ".claude/settings.local.json").unlink()
