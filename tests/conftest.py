@@ -11,7 +11,12 @@ LINUX_ONLY = (
     "tests/system/test_files.py::test_a_writer_that",
 )
 # The other tests write their rules and their stand-in tools as POSIX shell scripts.
-ON_WINDOWS = ("tests/windows/",)
+ON_WINDOWS = (
+    "tests/windows/",
+    "tests/test_layout.py",
+    "tests/system/test_log.py",
+    "tests/engine/test_diff.py",
+)
 
 
 def pytest_ignore_collect(collection_path):

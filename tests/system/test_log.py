@@ -5,7 +5,8 @@ from blade_hooks.system import log
 
 
 def test_parallel_writers_leave_only_whole_lines(space, monkeypatch):
-    monkeypatch.setenv("HOME", str(space.home))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(space.home))
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lambda number: log.append([{"n": number, "output": "x" * 9000}]), range(1000)))
     lines = [line for name in space.log_file.parent.glob("log*") for line in name.read_text().splitlines()]
