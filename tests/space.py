@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from blade_hooks.hosts import HOSTS
-from blade_hooks.system import paths, process, programs
+from blade_hooks.system import files, paths, process, programs
 
 ROOT = Path(__file__).parent.parent
 WINDOWS = sys.platform == "win32"
@@ -41,29 +41,29 @@ def alive(pid):
     return bool(state.strip()) and not state.strip().startswith("Z")
 
 
-def install_as_on_windows(packages, folder):
+def install_as_on_windows(folder):
     """Gives the folder npm's own batch files for prettier and ESLint. A test may not be allowed to make links."""
     (folder / ".bin").mkdir(parents=True)
     node = Path(shutil.which("node"))
     maker = node.parent / "node_modules/npm/node_modules/cmd-shim"
     for name, script in (("prettier", "bin/prettier.cjs"), ("eslint", "bin/eslint.js")):
         program = "require(process.argv[1])(...process.argv.slice(2))"
-        words = [node, "-e", program, maker, _near(packages, folder) / name / script, folder / ".bin" / name]
+        words = [node, "-e", program, maker, packages_near(folder) / name / script, folder / ".bin" / name]
         subprocess.run(words, input=b"", capture_output=True, check=True)
 
 
-def _near(packages, folder):
+def packages_near(folder):
     """A batch file names its program by a relative path, so both must be on one drive."""
+    packages = NODE_MODULES
     if packages.drive == folder.drive:
         return packages
-    copy = Path(
-        tempfile.gettempdir(), f"blade-hooks-{paths.digest((packages / '.package-lock.json').read_bytes())}"
-    )
-    if not (done := copy / "done").exists():
-        shutil.copytree(
-            packages, copy / "node_modules", ignore=shutil.ignore_patterns(".bin"), dirs_exist_ok=True
-        )
-        done.touch()
+    name = f"blade-hooks-{paths.digest((packages / '.package-lock.json').read_bytes())}"
+    copy = Path(tempfile.gettempdir(), name).resolve()
+    with files.lock(name, time.monotonic() + 600):
+        if not (done := copy / "done").exists():
+            without_links = shutil.ignore_patterns(".bin")
+            shutil.copytree(packages, copy / "node_modules", ignore=without_links, dirs_exist_ok=True)
+            done.touch()
     return copy / "node_modules"
 
 
@@ -158,7 +158,7 @@ class Space:
     def with_node_tools(self, rules="{ 'no-var': 'error', 'no-unused-vars': 'error', 'no-undef': 'error' }"):
         assert NODE_MODULES.is_dir(), "scripts/test fetches the real prettier and eslint"
         if WINDOWS:
-            install_as_on_windows(NODE_MODULES, self.root / "node_modules")
+            install_as_on_windows(self.root / "node_modules")
         else:
             (self.root / "node_modules").symlink_to(NODE_MODULES)
         if rules:

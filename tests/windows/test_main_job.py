@@ -3,9 +3,11 @@
 import json
 import os
 import socket
+import subprocess
 
 import pytest
 
+from blade_hooks.hosts import HOSTS
 from tests.space import BIN, ESLINT_RULE, MESSY, PRETTIER_RULE, PYTHON_RULE, TIDY, Space, alive, wait_for
 from tests.windows.conftest import not_under_wine
 
@@ -164,3 +166,16 @@ def test_a_listener_that_lacks_the_secret_gets_no_payload(served):
     served.finish(child)
     assert served.read("b.py") == TIDY
     os.kill(int(original.split()[0]), 9)
+
+
+def test_the_registered_command_under_cmd(served):
+    served.settings(PYTHON_RULE)
+    line, payload = HOSTS["qwen"].command, served.written("a.py", MESSY) | {"tool_name": "write_file"}
+    done = subprocess.run(
+        f'cmd /d /s /c "{line}"',
+        cwd=served.root,
+        env=served.env,
+        input=json.dumps(payload).encode(),
+        capture_output=True,
+    )
+    assert (done.returncode, served.read("a.py")) == (0, TIDY), done

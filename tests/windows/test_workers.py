@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.space import ESLINT_RULE, MESSY, PRETTIER_RULE, PYTHON_RULE, TIDY, alive, wait_for
+from tests.space import ESLINT_RULE, MESSY, PRETTIER_RULE, PYTHON_RULE, TIDY, alive, packages_near, wait_for
 
 TRACE = {"BLADE_HOOKS_DEBUG": "server"}
 
@@ -51,3 +51,19 @@ def test_prettier_and_eslint(served):
     wait_for(lambda: shutil.rmtree(served.root, ignore_errors=True) or not served.root.exists())
     served.cli("server", "stop", cwd=served.base)
     assert pids and not any(map(alive, pids))
+
+
+def test_type_aware_eslint_sees_a_change_in_another_file(served):
+    served.with_node_tools(rules=None)
+    packages = (packages_near(served.root) / "typescript-eslint/dist/index.js").as_uri()
+    options = "languageOptions: { parserOptions: { projectService: true } }"
+    rules = "rules: { '@typescript-eslint/no-floating-promises': 'error' }"
+    config = f"import ts from '{packages}';\nexport default [ts.configs.base, {{ files: ['**/*.ts'], {options}, {rules} }}];"
+    served.put("eslint.config.mjs", config)
+    served.put("tsconfig.json", {"compilerOptions": {"target": "es2022", "types": []}})
+    served.put("src/b.ts", "export function f() {}\n")
+    served.settings({"run": ESLINT_RULE, "timeout": 120_000})
+    text = "import { f } from './b';\nf();\n"
+    assert "floating" not in warm(served, "src/a.ts", text, "eslint").model
+    served.put("src/b.ts", "export async function f() {}\n")
+    assert "floating" in served.write("src/c.ts", text).model, served.log()
