@@ -16,3 +16,9 @@ def _wine():
 
 def not_under_wine(why, before=1000):
     return pytest.mark.skipif((_wine() or before) < before, reason=f"under Wine, {why}")
+
+
+if _wine():
+    # The first program to want a desktop starts Wine's explorer.exe, which then holds that program's stderr
+    # open. If that were a hook's, a test would wait for ever.
+    ctypes.windll.user32.GetDesktopWindow()
