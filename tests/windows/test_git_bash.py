@@ -29,7 +29,10 @@ def test_every_value_arrives_exactly_and_nothing_runs(template, printed, tmp_pat
     for value in ["", *pieces, "a\r\nb", "/a/b", "%PATH%", "".join(rng.choices(pieces, k=6))]:
         if "\r" in value and "\r" not in pieces:
             continue
-        result = run(template.replace("P", "{content}"), {"content": value}, tmp_path, os.environ)
+        for _ in range(2):  # once in some thousand times, Wine fails to start bash at all
+            result = run(template.replace("P", "{content}"), {"content": value}, tmp_path, os.environ)
+            if result.stderr != b"the command: Internal error":
+                break
         assert (result.status, result.stdout) == (0, printed.replace("V", value).encode()), (value, result)
     assert os.listdir(tmp_path) == []
 
