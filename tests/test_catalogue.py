@@ -463,7 +463,7 @@ def table():
     for name, tool in TOOLS.items():
         cells = (
             name,
-            f"`{' '.join(pattern.removeprefix('*') for pattern in tool.files)}`",
+            f"`{' '.join(re.sub(r'^[*](?=[.])', '', pattern) for pattern in tool.files)}`",
             "<br>".join(f"`{command.run}`" for command in tool.commands),
             "<br>".join(map(kind, tool.commands)),
             "on a copy" if tool.commands[0].stdin is None else "on stdin",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import BAD, DIM, GOOD, WARN, Check
-from blade_hooks.config.layers import USER, Rule
+from blade_hooks.config.layers import PROJECT, Rule
 from blade_hooks.config.project import Project
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import HOSTS, Host
@@ -34,17 +34,17 @@ def register(host: Host, root: Path | None, dry_run: bool, moved: bool) -> bool:
 
 def after_init(project: Project, hosts: Sequence[Host], user: bool, dry_run: bool) -> None:
     """Finish the registrations that init has just made, and upgrade the others that serve the project."""
-    rules = [rule for rule in project.rules if rule.layer == USER or not user]
+    rules = [rule for rule in project.rules if rule.layer != PROJECT or not user]
     for host in hosts if user else HOSTS.values():
         if host in hosts or _is_set_up(host, project.root):
-            _settle(host, None if user else project.root, rules, named=host in hosts, dry_run=dry_run)
+            _settle(host, None if user else project.root, rules, host in hosts, host in hosts, dry_run)
 
 
 def after_trust(project: Project) -> None:
     """A teammate runs only `trust`, so that completes and upgrades what the project has registered."""
     for host in HOSTS.values():
         if _is_set_up(host, project.root):
-            _settle(host, project.root, project.rules, named=False, dry_run=False)
+            _settle(host, project.root, project.rules, named=False, reach=host.installed(), dry_run=False)
 
 
 def _is_set_up(host: Host, root: Path) -> bool:
@@ -52,20 +52,27 @@ def _is_set_up(host: Host, root: Path) -> bool:
     return bool(host.serves(root)) or host.calls_us(host.settings_file(root))
 
 
-def _settle(host: Host, root: Path | None, rules: Sequence[Rule], named: bool, dry_run: bool) -> None:
-    """Make the agent's files current, with the events that the rules need, and add the personal one."""
+def _settle(
+    host: Host, root: Path | None, rules: Sequence[Rule], named: bool, reach: bool, dry_run: bool
+) -> None:
+    """Make the agent's files current, with the events that rules need. With `reach`, add its personal one."""
     needed, lacking = _events(host, rules)
+    for_team = _events(host, [rule for rule in rules if rule.layer == PROJECT])[0]
     read = [host.settings_file(root), *(host.files_read(root) if root else ())]
     held = [path for path in dict.fromkeys(read) if host.written(path)]
-    personal = host.personal_file(root) if root and (named or host.installed()) else None
+    personal = host.personal_file(root) if root and reach else None
+    if personal and personal not in held and git.tracks(personal, os.environ):  # then it is not personal
+        personal = None
     if root and host.plugin_in(root):  # The plugin reaches every folder, but has only the usual events.
         personal = personal if needed else None
     elif host.settings_file(None) in held:
         personal = None
     for path in dict.fromkeys(filter(None, [*held, personal])):
         had = host.written(path).keys() & host.extras
+        # One person's own rules must not change a file that the team shares.
+        wanted = needed if path in (host.settings_file(None), root and host.personal_file(root)) else for_team
         # Another project or a teammate may need an event that these rules do not, so only init removes one.
-        extras = needed if named and root and path != host.settings_file(None) else needed | had
+        extras = wanted if named and root and path != host.settings_file(None) else wanted | had
         try:
             if host.update(path, extras, dry_run):
                 why = f"now with {', '.join(sorted(extras - had))}" if extras - had else "brought up to date"
@@ -142,10 +149,16 @@ def _check_served(host: Host, found: Project, here: Path, path: Path) -> Iterato
         said = f"does not call us when it is started in {paths.shown(here, root)}. Run: blade-hooks {fix}"
         yield BAD if host.installed() else WARN, "agent", f"{host.title} {said}"
     elif old := next(filter(host.outdated, read), None):
-        fix = f"Upgrade it: blade-hooks init --host {host.name}"
+        fix = (
+            f"Upgrade it: blade-hooks init --host {host.name}{' --user' * (old == host.settings_file(None))}"
+        )
         yield BAD, "agent", f"{host.title}: an earlier release wrote {paths.shown(old, root)}. {fix}"
     elif missing := needed.difference(*map(host.written, read)):
-        said = f"does not send us {' or '.join(sorted(missing))}, which a rule needs. Run: blade-hooks trust"
+        for_team = _events(host, [rule for rule in found.rules if rule.layer == PROJECT])[0]
+        fix = (
+            "trust" if missing <= for_team or host.personal_file(root) else f"init --user --host {host.name}"
+        )
+        said = f"does not send us {' or '.join(sorted(missing))}, which a rule needs. Run: blade-hooks {fix}"
         yield BAD, "agent", f"{host.title} {said}"
     else:
         steps = host.steps and f". If you have not yet: {host.steps}"

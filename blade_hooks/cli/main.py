@@ -107,7 +107,7 @@ def run(files: tuple[Path, ...], check: bool) -> None:
 @main.command()
 @click.option("--revoke", is_flag=True, help="Withdraw the approval.")
 def trust(revoke: bool) -> None:
-    """Show this project's rules and approve them."""
+    """Show this project's rules, approve them, and complete its registrations."""
     from blade_hooks.cli import approval
 
     sys.exit(approval.revoke() if revoke else approval.approve())
@@ -220,7 +220,7 @@ def completion(shell: str | None) -> None:
 
 @main.command()
 @click.option(
-    "--project", is_flag=True, help="Remove the entries from this project's committed files instead."
+    "--project", is_flag=True, help="Remove them from this project's files instead, committed ones too."
 )
 def uninstall(project: bool) -> None:
     """Remove our entries from your own agent settings, and stop the server."""

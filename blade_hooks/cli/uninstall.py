@@ -22,13 +22,10 @@ def uninstall(project: bool) -> int:
     root, failed, left = workspace.root(), False, []
     for host in HOSTS.values():
         user_file = host.settings_file(None)
-        for path in [*host.project_files(root), *[user_file] * (not project)]:
-            if (
-                not project
-                and path != user_file
-                and host.written(path)
-                and git.texts(path.parent, "", [path], os.environ)
-            ):
+        # A personal file above the project, as in a worktree's main tree, serves other projects too.
+        own = [path for path in host.project_files(root) if not project or paths.inside(path, root)]
+        for path in [*own, *[user_file] * (not project)]:
+            if not project and path != user_file and host.written(path) and git.tracks(path, os.environ):
                 left.append(paths.shown(path, root))
                 continue
             try:
@@ -44,5 +41,5 @@ def uninstall(project: bool) -> int:
         terminal.say(
             "They do nothing once you remove the package. To change them: blade-hooks uninstall --project"
         )
-    terminal.say("Your settings, approvals and log stay, and so do the entries in other projects.")
+    terminal.say("Your settings, approvals and log stay, and so do the entries in other projects' own files.")
     return int(failed)

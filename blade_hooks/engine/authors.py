@@ -6,7 +6,7 @@ from pathlib import Path
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.runner import Run
-from blade_hooks.engine.session import Owed, Session, Shelved, Snapshots, Unfinished, Unformatted
+from blade_hooks.engine.session import Session, Shelved, Snapshots, Unfinished, Unformatted, UnnamedWrite
 from blade_hooks.model import WRITE, Action, Event, FileEdit
 from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
@@ -77,14 +77,14 @@ def follow_unnamed_moves(session: Session, fresh: Sequence[Path]) -> None:
 
 
 def _waiting(session: Session) -> dict[Path, bytes]:
-    owed = {Path(one.path): one.left for one in session.all(Owed)}
+    owed = {Path(one.path): one.left for one in session.all(UnnamedWrite)}
     return owed | {Path(one.path): one.left for one in session.all(Unfinished)}
 
 
 def _move(session: Session, old: Path, new: Path) -> None:
-    if owed := session.get(Owed, old):
+    if owed := session.get(UnnamedWrite, old):
         session.put(new, owed._replace(path=str(new)))
-        session.drop(Owed, old)
+        session.drop(UnnamedWrite, old)
     for record in (one for one in session.all(Unfinished) if one.path == str(old)):
         session.put((record.subagent, new), record._replace(path=str(new)))
         session.drop(Unfinished, (record.subagent, old))
@@ -144,7 +144,10 @@ def _reversed(action: Action, now: bytes) -> bytes:
 
 
 def without(path: Path, before: bytes, left: bytes, now: bytes, env: Mapping[str, str]) -> bytes:
-    """`now` without what remains of the work that made `left` of `before`. None does in a text from git."""
+    """`now` without what remains of the work that made `left` of `before`.
+
+    If git has supplied `now`, nothing of that work remains in it.
+    """
     changed = diff.plain(now) != diff.plain(left)
     if changed and (now == before or git.holds(path, now, env)):
         return now

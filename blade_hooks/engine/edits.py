@@ -10,7 +10,7 @@ from typing import TypeVar
 from blade_hooks.engine import actions, authors, plan, projects, turns, warmup
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message, To
-from blade_hooks.engine.session import Owed, Unfinished, Unformatted
+from blade_hooks.engine.session import Unfinished, Unformatted, UnnamedWrite
 from blade_hooks.model import EDIT, WRITE, Action, Event, FileEdit, Phase
 from blade_hooks.system import files, paths
 
@@ -46,11 +46,11 @@ def after(
         return messages + actions.run(steps, edit_of, effects)
 
 
-def lay_out(event: Event, records: Sequence[Owed], effects: Effects) -> list[Message]:
+def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> list[Message]:
     """Give the Write rules to files that changed during a call that did not name them."""
 
-    def one(record: Owed) -> list[Message]:
-        effects.session.drop(Owed, path := Path(record.path))
+    def one(record: UnnamedWrite) -> list[Message]:
+        effects.session.drop(UnnamedWrite, path := Path(record.path))
         if (now := files.peek(path)) is None:
             return []
         before = authors.without(path, record.before, record.left, now, effects.env)
@@ -97,7 +97,7 @@ def _for_each(
         return work(item) if time.monotonic() < effects.deadline - _SPARE_SECONDS else [late]
 
     results: Iterable[list[Message]] = map(in_time, items)
-    if len(items) > _FEW and _only_known_tools(event, effects):
+    if len(items) > _FEW and _bears_threads(event, effects):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:
@@ -105,7 +105,7 @@ def _for_each(
     return [message for messages in results for message in messages]
 
 
-def _only_known_tools(event: Event, effects: Effects) -> bool:
+def _bears_threads(event: Event, effects: Effects) -> bool:
     """A user's own command, such as `git add`, may not bear being run twice at once."""
     project = projects.around(event, None, effects)[0][0]
     return all(plan.calls_only_tools(rule, project) for rule in project.rules if rule.phase is Phase.POST)

@@ -21,7 +21,7 @@ from blade_hooks.engine import (
 )
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message, To
-from blade_hooks.engine.session import Handled, Owed, Unfinished
+from blade_hooks.engine.session import Handled, Unfinished, UnnamedWrite
 from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, Reply
 from blade_hooks.system import files, paths
 
@@ -84,8 +84,12 @@ def _after(event: Event, effects: Effects) -> list[Message]:
 def _once(event: Event, effects: Effects) -> list[Message]:
     """An agent that also runs another's hooks sends each event twice. Both get the same answer."""
     key = event.phase, event.name.lower(), event.subagent, event.call
+    arrived = time.time()
     with files.lock(f"{effects.session.folder}/{event.phase}{event.subagent}", effects.deadline):
-        if (seen := effects.session.get(Handled, key)) and seen.is_repeated_by(event):
+        # One that came while its like was still being handled is a repeat, whichever way it came.
+        if (seen := effects.session.get(Handled, key)) and (
+            seen.is_repeated_by(event) or arrived < seen.time
+        ):
             return [Message(To.AGENT, seen.denial)] * bool(seen.denial)
         messages = _moment(event, effects)
         effects.session.put(key, Handled(None, time.time(), event.via, replies.denial(messages)))
@@ -99,7 +103,7 @@ def _moment(event: Event, effects: Effects) -> list[Message]:
     if event.phase not in (Phase.STOP, Phase.END):
         return [*messages, *moments.run(event, here, {}, effects)]
     tree.at_end(event, here, effects)
-    messages += edits.lay_out(event, effects.session.all(Owed), effects)
+    messages += edits.lay_out(event, effects.session.all(UnnamedWrite), effects)
     waiting = effects.session.all(Unfinished)
     messages += edits.finish(
         event, [one for one in waiting if event.all_ended or one.subagent == event.subagent], effects

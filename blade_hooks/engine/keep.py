@@ -88,8 +88,10 @@ def run_and_cut(
     if made.case is Case.DONE and edit.baseline is not None:  # the command will run again, whole
         made = made._replace(findings=tuple(one for one in made.findings if one.code not in command.deferred))
     if made.case is Case.DONE and all(one.fix for one in made.findings):
-        made = made._replace(exit=process.Result(0))  # whole, it would have succeeded, so `&&` goes on
-    unowned = edit._replace(baseline=None)  # whatever its layout form does beyond layout waits too
+        # Every finding has a fix, so the full command would exit with 0, and `&&` must go on.
+        made = made._replace(exit=process.Result(0))
+    # With no baseline, no line may be fixed. So whatever the layout form does beyond layout waits too.
+    unowned = edit._replace(baseline=None)
     return cut(step, unowned, made, partial(run, form), fix_command=False)._replace(waiting=True)
 
 

@@ -1,5 +1,6 @@
 """Deciding which rules run, and how. Nothing here changes anything, so `explain` shows the real plan."""
 
+import os
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -67,9 +68,7 @@ class Step(NamedTuple):
 
     @property
     def only_reports(self) -> bool:
-        return self.only_known_tools and all(
-            call.command and call.command.kind == "check" for call in self.calls
-        )
+        return self.only_known_tools and calls.only_report(self.calls)
 
     @property
     def only_known_tools(self) -> bool:
@@ -116,6 +115,8 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
         return step._replace(skip=f"hooks are off: {project.off}")
     # A guard on .env must also catch a link to it, and the reverse.
     forms = [] if not path else [path] if rule.phase is Phase.POST else [path, paths.real(path)]
+    if path and rule.phase is Phase.PRE and step.event.may_write and os.path.isdir(path):
+        forms.append(path / "-")  # a tool that is given a folder reaches what lies in it
     if rule.phase in PHASES and (reason := coverage.why_not(rule.fields, forms, root)):
         return step._replace(skip=reason)
     if path and rule.phase is Phase.POST and coverage.matches(project.exclude, path, root, root):

@@ -37,7 +37,7 @@ class Unfinished(NamedTuple):
     rules: list[str]  # the identities of those that held a fix back
 
 
-class Owed(NamedTuple):
+class UnnamedWrite(NamedTuple):
     """A file that changed during a call which did not name it, and that has yet to be laid out."""
 
     path: str
@@ -45,8 +45,8 @@ class Owed(NamedTuple):
     left: bytes
 
 
-class Perhaps(NamedTuple):
-    """The same while the call still runs. If it was refused and never ends, the change was the user's."""
+class Unattributed(NamedTuple):
+    """A file that changed while a call was open. If that was refused and never ends, it was the user."""
 
     path: str
     before: bytes
@@ -59,7 +59,7 @@ class Shelved(NamedTuple):
     fields: tuple[Any, ...]
 
 
-class Picture(NamedTuple):
+class TreeState(NamedTuple):
     """A repository as we last saw it: its commit, and the stamp of each file that differs from that."""
 
     head: str
@@ -67,13 +67,13 @@ class Picture(NamedTuple):
     seen: list[int]  # checksums of the texts that such files have had, and that no call wrote
 
 
-class Dirty(NamedTuple):
+class DirtyText(NamedTuple):
     """The text of such a file."""
 
     text: bytes
 
 
-class Call(NamedTuple):
+class ShellCall(NamedTuple):
     """A shell or MCP call that has ended. Times are in ns."""
 
     began: int
@@ -84,11 +84,11 @@ class Call(NamedTuple):
     handled: Sequence[str] = ()  # the files that it named, which have had their rules
 
 
-class Calls(NamedTuple):
+class ShellCalls(NamedTuple):
     running: dict[str, int]  # when each began, by a digest of its arguments
-    ended: list[tuple[Any, ...]]  # each Call since the last picture
+    ended: list[tuple[Any, ...]]  # each ShellCall since the last picture
     tops: list[str]  # the repositories in that picture
-    perhaps: list[tuple[str, int]]  # the file and the time of each Perhaps
+    unattributed: list[tuple[str, int]]  # the file and the time of each Unattributed
 
 
 class Earlier(NamedTuple):
@@ -147,7 +147,7 @@ _Record = TypeVar("_Record", bound=tuple[Any, ...])
 _DAY = 24 * 3600
 _LIFETIMES = {"Handled": 60, "Snapshots": 3600, "Unformatted": 3600, "Linted": 3600, "parts": 3600}
 # A picture without the texts that go with it would make the user's own changes pass for a call's.
-_LIFETIMES |= dict.fromkeys(("Picture", "Dirty"), 365 * _DAY)
+_LIFETIMES |= dict.fromkeys(("TreeState", "DirtyText"), 365 * _DAY)
 
 
 class Session:

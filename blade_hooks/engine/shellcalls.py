@@ -12,7 +12,7 @@ from blade_hooks.config.project import Project
 from blade_hooks.engine import authors, edits, projects, tree
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message, To
-from blade_hooks.engine.session import Owed, Unfinished
+from blade_hooks.engine.session import Unfinished, UnnamedWrite
 from blade_hooks.model import BASH, WRITE, Action, Event
 from blade_hooks.shell import writes
 from blade_hooks.shell.writes import Does, Writes
@@ -68,14 +68,14 @@ def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message
     moved = (
         old for new, old in command.copies.items() if any(paths.inside(new, top) for top in command.stages)
     )
-    tops, owed = [paths.real(one) for one in (*command.stages, *moved)], effects.session.all(Owed)
-    waiting = {Path(one.path) for one in owed} | {Path(one.path) for one in _own(event, effects)}
+    tops, unnamed = [paths.real(one) for one in (*command.stages, *moved)], effects.session.all(UnnamedWrite)
+    waiting = {Path(one.path) for one in unnamed} | {Path(one.path) for one in _own(event, effects)}
     waiting -= set(map(paths.real, command.edited))
     due = {path for path in waiting if any(paths.inside(path, top) for top in tops)}
     # A file that is staged whole goes into the commit too. One that is staged in part stays as it is.
     whole = _staged_whole(waiting - due if Does.COMMITS in command.does else (), effects)
     due |= set(whole)
-    messages = edits.lay_out(event, [one for one in owed if Path(one.path) in due], effects)
+    messages = edits.lay_out(event, [one for one in unnamed if Path(one.path) in due], effects)
     messages += edits.finish(event, [one for one in _own(event, effects) if Path(one.path) in due], effects)
     return messages + _stage_again(whole, messages, effects)
 
@@ -126,22 +126,22 @@ def after(event: Event, effects: Effects) -> list[Message]:
     command = command._replace(copies={_landed(new, old): old for new, old in command.copies.items()})
     authors.follow_moves(session, command.copies)
     written = list(authors.written_by_shell(session, event, key, command))
-    named, owed = [paths.real(one.values["file_path"]) for one in written], list[Owed]()
+    named, unnamed = [paths.real(one.values["file_path"]) for one in written], list[UnnamedWrite]()
     authors.forget(session, event, key)
     if tree.end(authors.call_key(event, key), event, ended, command, list(map(str, named)), effects):
         tree.look(event, projects.around(event, None, effects)[0][0], effects, command.folders)
-        owed = session.all(Owed)
+        unnamed = session.all(UnnamedWrite)
     # What it has written and staged in one go could not be finished before it ran.
     staging = bool(command.stages) and not command.does & (Does.SWITCHES | Does.RESTORES)
     waiting = [
         *named,
-        *(Path(one.path) for one in owed),
+        *(Path(one.path) for one in unnamed),
         *(Path(one.path) for one in (_own(event, effects) if staging else ())),
     ]
     whole = _staged_whole(dict.fromkeys(waiting), effects) if staging else []
     for action in written:
         messages += edits.after(event, action, WRITE, effects)
-    messages += edits.lay_out(event, owed, effects)
+    messages += edits.lay_out(event, unnamed, effects)
     if whole:
         messages += edits.finish(
             event, [one for one in _own(event, effects) if Path(one.path) in whole], effects

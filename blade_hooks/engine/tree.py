@@ -14,7 +14,15 @@ from pathlib import Path
 from blade_hooks.config.project import Project
 from blade_hooks.engine import authors, plan, projects, turns
 from blade_hooks.engine.effects import Effects
-from blade_hooks.engine.session import Call, Calls, Dirty, Owed, Perhaps, Picture, Session
+from blade_hooks.engine.session import (
+    DirtyText,
+    Session,
+    ShellCall,
+    ShellCalls,
+    TreeState,
+    Unattributed,
+    UnnamedWrite,
+)
 from blade_hooks.model import WRITE, Event, Phase
 from blade_hooks.scope import diff
 from blade_hooks.shell.writes import Does, Writes
@@ -31,8 +39,8 @@ def watches(project: Project, path: Path) -> bool:
     return bool(plan.due_after(project, path, WRITE)) or turns.watches(project, path)
 
 
-def _calls(session: Session) -> Calls:
-    return session.get(Calls, None) or Calls({}, [], [], [])
+def _calls(session: Session) -> ShellCalls:
+    return session.get(ShellCalls, None) or ShellCalls({}, [], [], [])
 
 
 def _locked(session: Session) -> AbstractContextManager[None]:
@@ -54,14 +62,14 @@ def end(key: str, event: Event, ended: int, command: Writes, handled: list[str],
             return False
         copies = {str(path): str(source) for path, source in command.copies.items()}
         until = ended + _LONGEST * (event.background or Does.DETACHES in command.does)
-        call = Call(began, until, int(command.does), bool(command.stages), copies, handled)
-        settled = [one for one in calls.perhaps if _during(one[1], [call])]
+        call = ShellCall(began, until, int(command.does), bool(command.stages), copies, handled)
+        settled = [one for one in calls.unattributed if _during(one[1], [call])]
         for name, changed in settled:
-            record, path = session.get(Perhaps, (name, changed)), Path(name)
+            record, path = session.get(Unattributed, (name, changed)), Path(name)
             if record and name not in handled and not _source(path, call) and not call.does & Does.RESTORES:
-                _owe(event, path, record.before, record.left, effects)
-        perhaps = [one for one in calls.perhaps if one not in settled]
-        session.put(None, calls._replace(ended=[*calls.ended[-50:], tuple(call)], perhaps=perhaps))
+                _record(event, path, record.before, record.left, effects)
+        unattributed = [one for one in calls.unattributed if one not in settled]
+        session.put(None, calls._replace(ended=[*calls.ended[-50:], tuple(call)], unattributed=unattributed))
     return bool(calls.tops) and (call.stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
 
 
@@ -74,7 +82,7 @@ def end_unreported(event: Event, effects: Effects) -> None:
 def awaits_look(session: Session, path: Path) -> bool:
     """Whether the file has changed during a call that no look has followed yet."""
     ended = _calls(session).ended
-    return bool(ended) and _during(_time(files.stamp(path)), [Call(*one) for one in ended]) is not None
+    return bool(ended) and _during(_time(files.stamp(path)), [ShellCall(*one) for one in ended]) is not None
 
 
 def at_end(event: Event, project: Project, effects: Effects) -> None:
@@ -86,7 +94,7 @@ def at_end(event: Event, project: Project, effects: Effects) -> None:
 
 
 def look(event: Event, project: Project, effects: Effects, folders: Collection[Path] = ()) -> None:
-    """Record as Owed what has changed during the calls since the last look, and take a new picture.
+    """Record as UnnamedWrite what has changed during the calls since the last look, and take a new picture.
 
     `folders` are those that a command goes to. They may lie in other repositories, such as a worktree.
     """
@@ -103,16 +111,16 @@ def look(event: Event, project: Project, effects: Effects, folders: Collection[P
             tops.append(str(top))
     with _locked(session := effects.session):
         calls, now = _calls(session), time.time_ns()
-        ended = [Call(*one) for one in calls.ended]
+        ended = [ShellCall(*one) for one in calls.ended]
         spans = [
-            *(Call(began, _RUNNING) for began in calls.running.values() if now - began < _LONGEST),
+            *(ShellCall(began, _RUNNING) for began in calls.running.values() if now - began < _LONGEST),
             *ended,
         ]
-        perhaps = [one for one in calls.perhaps if now - one[1] < _LONGEST]
+        unattributed = [one for one in calls.unattributed if now - one[1] < _LONGEST]
         for name in dict.fromkeys([*tops, *calls.tops * bool(ended)]):
-            perhaps += _look_at(Path(name), event, spans, effects)
+            unattributed += _look_at(Path(name), event, spans, effects)
         going_on = [tuple(one._replace(handled=[])) for one in ended if one.ended > now]
-        if (after := Calls(calls.running, going_on, tops, perhaps)) != calls:
+        if (after := ShellCalls(calls.running, going_on, tops, unattributed)) != calls:
             session.put(None, after)
 
 
@@ -120,19 +128,19 @@ def _time(stamp: Sequence[int] | None) -> int | None:
     return stamp[2] if stamp else None
 
 
-def _during(changed: int | None, calls: Sequence[Call]) -> Call | None:
+def _during(changed: int | None, calls: Sequence[ShellCall]) -> ShellCall | None:
     """The last call that was under way at a time. A file that has gone has no time, so any call will do."""
     spans = (one for one in reversed(calls) if changed is None or one.began - _TICK <= changed <= one.ended)
     return next(spans, None)
 
 
-def _look_at(top: Path, event: Event, calls: Sequence[Call], effects: Effects) -> list[tuple[str, int]]:
+def _look_at(top: Path, event: Event, calls: Sequence[ShellCall], effects: Effects) -> list[tuple[str, int]]:
     """Gives the file and the time of each change that belongs to a call which is still running."""
-    session, perhaps = effects.session, []
+    session, unattributed = effects.session, []
     if not (status := git.status(top, effects.env)):
         return []
     head, stamps = status[0], {name: files.stamp(f"{top}/{name}") for name in status[1]}
-    old = session.get(Picture, top) or Picture("", {}, [])
+    old = session.get(TreeState, top) or TreeState("", {}, [])
     # What a call has committed no longer differs from HEAD, but it does from the commit before.
     committed = (
         old.head not in ("", head)
@@ -152,28 +160,28 @@ def _look_at(top: Path, event: Event, calls: Sequence[Call], effects: Effects) -
     if changed:
         authors.follow_unnamed_moves(session, [top / name for name in watched])
         earlier = git.texts(top, old.head if committed else head, list(changed), effects.env)
-        earlier |= {path: kept.text for path in changed if (kept := session.get(Dirty, path))}
+        earlier |= {path: kept.text for path in changed if (kept := session.get(DirtyText, path))}
         for path, before, text in _changes(top, changed, earlier, old.seen, effects):
             if changed[path].ended != _RUNNING:
-                _owe(event, path, before, text, effects)
+                _record(event, path, before, text, effects)
             elif when := _time(files.stamp(path)):
-                session.put((str(path), when), Perhaps(str(path), before, text))
-                perhaps.append((str(path), when))
+                session.put((str(path), when), Unattributed(str(path), before, text))
+                unattributed.append((str(path), when))
     seen = old.seen[-5000:]
     for name in (one for one in watched if one in stamps):
-        session.put(top / name, Dirty(text := files.peek(top / name) or b""))
+        session.put(top / name, DirtyText(text := files.peek(top / name) or b""))
         if top / name not in changed or changed[top / name].ended == _RUNNING:
             seen.append(zlib.crc32(text))
     for name in old.stamps.keys() - stamps.keys():
-        session.drop(Dirty, top / name)
+        session.drop(DirtyText, top / name)
     if (head, stamps) != old[:2]:
-        session.put(top, Picture(head, stamps, seen))
-    return perhaps
+        session.put(top, TreeState(head, stamps, seen))
+    return unattributed
 
 
 def _changes(
     top: Path,
-    changed: Mapping[Path, Call],
+    changed: Mapping[Path, ShellCall],
     earlier: Mapping[Path, bytes],
     seen: Collection[int],
     effects: Effects,
@@ -205,7 +213,7 @@ def _changes(
             yield path, before, text
 
 
-def _source(path: Path, call: Call) -> Path | None:
+def _source(path: Path, call: ShellCall) -> Path | None:
     """Where the call has copied or moved the file from, on its own or with its folder."""
     for place in (path, *path.parents) if call.copies else ():
         if source := call.copies.get(str(place)):
@@ -213,10 +221,10 @@ def _source(path: Path, call: Call) -> Path | None:
     return None
 
 
-def _owe(event: Event, path: Path, before: bytes, left: bytes, effects: Effects) -> None:
+def _record(event: Event, path: Path, before: bytes, left: bytes, effects: Effects) -> None:
     if turns.watches(projects.owner(event, path, {}, effects), path):
         turns.note(path, before, left, effects)
-    if earlier := effects.session.get(Owed, path):
+    if earlier := effects.session.get(UnnamedWrite, path):
         before = authors.without(path, earlier.before, earlier.left, before, effects.env)
     if left:
-        effects.session.put(path, Owed(str(path), before, left))
+        effects.session.put(path, UnnamedWrite(str(path), before, left))

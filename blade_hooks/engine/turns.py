@@ -78,10 +78,11 @@ def end(event: Event, messages: Sequence[Message], session: Session) -> list[Mes
     marks = {one.text: paths.digest(_DURATION.sub("", one.text)) for one in asked}
     rest = [one for one in messages if one.to is not To.BACK]
     may = event.phase is Phase.STOP and event.can_send_back and so_far.times < MOST_RETURNS
-    may &= bool(so_far.times) or not event.is_continuing  # else we have lost count
+    if event.is_continuing and not so_far.times:  # it has been sent back already, but our count is missing
+        may = False
     if may and not set(marks.values()) <= set(so_far.outputs):
         session.put(event.subagent, SentBack(so_far.times + 1, [*so_far.outputs, *marks.values()]))
-        if not session.fault:  # without that record, nothing would end the circle
+        if not session.fault:  # if the count cannot be saved, it could be sent back for ever
             # The model is at work again, so it can hear now what would have waited for its next call.
             news = [
                 one.text for one in summed_up([one for one in rest if one.is_change and one.to is To.MODEL])

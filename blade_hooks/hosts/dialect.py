@@ -126,7 +126,11 @@ class Dialect:
 
     def passes_over(self, phase: Phase, payload: Json) -> bool:
         """Whether the agent has sent the event at another moment than the one that its name stands for."""
-        return phase is Phase.PROMPT and SENT_BACK.strip() in (hint(payload, "prompt") or "")[:200]
+        return (
+            phase is Phase.PROMPT
+            and self.prompts_back
+            and SENT_BACK.strip() in (hint(payload, "prompt") or "")[:200]
+        )
 
     def would_go_back(self, payload: Json) -> bool:
         """Whether the model goes back to work if we refuse this end of a turn."""

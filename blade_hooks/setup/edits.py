@@ -68,11 +68,14 @@ def _waits(item: Any) -> bool:
     return isinstance(item, dict) and str(item.get(schema.key_in(item, "when"))).lower() == "stop"
 
 
-def _turn(item: Any) -> tuple[bool, bool, bool]:
+def _rank(item: Any) -> tuple[bool, bool, bool]:
     """Fixers go before formatters, and those before what only reports. The turn's end comes last."""
     found = calls_in(item)
-    reports = bool(found) and all(call.command and call.command.kind == "check" for call in found)
-    return _waits(item), reports, any("format" in call.tool.jobs(call.command) for call in found)
+    return (
+        _waits(item),
+        calls.only_report(found),
+        any("format" in call.tool.jobs(call.command) for call in found),
+    )
 
 
 def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
@@ -103,7 +106,7 @@ def add_rules(post: Document, wanted: Sequence[Document]) -> list[Document]:
             key = schema.key_in(post, "|".join(tools))
             items = post[key] = layers.listed(post.get(key))
             added.append(new := rule | {"run": run})
-            items.insert(next((i for i, old in enumerate(items) if _turn(old) > _turn(new)), len(items)), new)
+            items.insert(next((i for i, old in enumerate(items) if _rank(old) > _rank(new)), len(items)), new)
     return added
 
 

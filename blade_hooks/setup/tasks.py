@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from blade_hooks.config.layers import listed
 from blade_hooks.setup import globs
 from blade_hooks.system import files, limits, text
-from blade_hooks.tools import filetypes, precommit, toolconfig
+from blade_hooks.tools import filetypes, precommit, presets, toolconfig
 
 _HOOK_FILE = re.compile(r"\.?lefthook\.(?:ya?ml|toml|json)")
 _YAML_FILE = re.compile(
@@ -96,9 +96,9 @@ def of(root: Path, name: str) -> Iterator[Task]:
         yield from _lint_staged(_staged_table(path), Task(name, here, "", "lint-staged", True))
     elif _HOOK_FILE.fullmatch(path.name):
         hooks = [toolconfig.value(path, key) for key in ("pre-commit", "pre-push")]
-        yield from _steps(hooks, Task(name, here, "", is_hook=True))
+        yield from _jobs(hooks, Task(name, here, "", is_hook=True))
     elif (folder := _folder(name, _YAML_FILE)) is not None:
-        yield from _steps(toolconfig.value(path, ""), Task(name, folder, ""))
+        yield from _jobs(toolconfig.value(path, ""), Task(name, folder, ""))
     elif path.name == "tox.ini":
         yield from _tox(path, Task(name, here, ""))
     elif (folder := _folder(name, _SHELL_FILE)) is not None:
@@ -157,7 +157,7 @@ def _lint_staged(table: Any, base: Task) -> Iterator[Task]:
             yield base._replace(script=command, files=wanted, exclude=unwanted)
 
 
-def _steps(node: Any, task: Task, depth: int = 0) -> Iterator[Task]:
+def _jobs(node: Any, task: Task, depth: int = 0) -> Iterator[Task]:
     """The commands in a tree of jobs and steps. Each inherits the folder and the files that its job names."""
     if isinstance(node, Mapping) and str(node.get("skip")).lower() == "true":
         return
@@ -183,7 +183,7 @@ def _steps(node: Any, task: Task, depth: int = 0) -> Iterator[Task]:
     )
     for key, child in children if depth < 12 else ():
         if isinstance(child, Mapping | list) and key != "with":
-            yield from _steps(child, task._replace(name=f"{task.name} {key}".strip()), depth + 1)
+            yield from _jobs(child, task._replace(name=f"{task.name} {key}".strip()), depth + 1)
 
 
 def _placeholder(found: re.Match[str]) -> str:
@@ -205,9 +205,8 @@ def _action(uses: str, given: Any, task: Task) -> Iterator[Task]:
     """A GitHub action that is named for a tool, as the call that it makes."""
     given = given if isinstance(given, Mapping) else {}
     tool = uses.partition("@")[0].rpartition("/")[2].removesuffix("-action")
-    usual = {"ruff": "check", "black": "--check", "isort": "--check", "golangci-lint": "run"}
-    if tool in usual:
-        args = (tool != "golangci-lint" and (given.get("args") or given.get("options"))) or usual[tool]
+    if (preset := presets.load().tools.get(tool)) and preset.detect.action:
+        args = given.get("args") or given.get("options") or preset.detect.action
         exact = re.fullmatch(r"(?:v|==)?(\d+\.\d[\w.]*)", str(given.get("version", "")).strip())
         yield task._replace(script=f"{tool} {args} {given.get('src', '')}", version=exact[1] if exact else "")
 

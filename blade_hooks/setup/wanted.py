@@ -50,7 +50,7 @@ def find(survey: Survey, named: Collection[str] = ()) -> tuple[list[Wanted], lis
                 found.append(Wanted(tool, command, carried[0].why, [one.rule for one in carried], usual))
             elif named or (choice and not any("no rule" in note for note in notes)):
                 found.append(Wanted(tool, command, choice.why if choice else "", [usual], usual))
-    # One that another runs on every file anyway would only say the same twice.
+    # Drop a tool that another chosen tool runs on every file, or its findings would come twice.
     covering = (
         one
         for one in found
@@ -76,14 +76,14 @@ def _core(item: Any) -> Document:
     return {key: layers.listed(fields[key]) for key in _CARRIED_KEYS if key in fields}
 
 
-def _steps(item: Any) -> list[str]:
+def _chain(item: Any) -> list[str]:
     return item["run"].split(" && ") if isinstance(item, dict) and isinstance(item.get("run"), str) else []
 
 
 def _is_plain(item: Any) -> bool:
     """Whether an earlier init wrote the rule from presets alone."""
     usual = {command.run for tool in presets.load().tools.values() for command in tool.commands}
-    plain = bool(_steps(item)) and set(_steps(item)) <= usual and item.get("scope") == "edited"
+    plain = bool(_chain(item)) and set(_chain(item)) <= usual and item.get("scope") == "edited"
     return plain and item.keys() <= {"run", "scope", "files", "exclude", "block"}
 
 

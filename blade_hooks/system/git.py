@@ -70,6 +70,10 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
     return _ask(base, env, "check-ignore --stdin -z", stdin=name).status != 1
 
 
+def tracks(path: Path, env: Mapping[str, str]) -> bool:
+    return path.is_file() and bool(top(path.parent)) and path in texts(path.parent, "", [path], env)
+
+
 def holds(path: Path, text: bytes, env: Mapping[str, str]) -> bool:
     """Whether git's index has this very text for the file, as it does after a checkout, merge or stash."""
     staged = texts(path.parent, "", [path], env).get(path)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -98,6 +98,10 @@ def mentioned(compiled: template.Template, catalogue: Catalogue) -> list[Call]:
     named -= {call.tool.program for call in found}
     tools = (tool for tool in catalogue.tools.values() if tool.program in named)
     return found + [Call(tool, (), tool.program, (), None) for tool in tools]
+
+
+def only_report(found: Sequence[Call]) -> bool:
+    return bool(found) and all(call.command and call.command.kind == "check" for call in found)
 
 
 def names(found: Iterable[Call]) -> list[str]:

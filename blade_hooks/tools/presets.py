@@ -78,6 +78,7 @@ class Detect(NamedTuple):
     files: tuple[str, ...] = ()
     dependencies: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ("format",)  # two tools that share a job and a file type would fight
+    action: str = ""  # the arguments that its GitHub action gives it by default
     replaces: tuple[str, ...] = ()  # tools that it runs itself, so that their configs are no sign of them
     rank: int = 0  # of two rivals with equal signs, the higher wins
 

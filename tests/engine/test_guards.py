@@ -172,3 +172,20 @@ def test_a_rule_that_removes_the_file_does_not_spare_the_guard_after_it(space):
     space.settings(pre=["black {file_path} && rm {file_path}", {"run": "echo closed; exit 1", "block": True}])
     path = str(space.put("a.py", "x = 1\n"))
     assert space.pre("Edit", file_path=path, old_string="1", new_string="2").denial == "closed"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("mcp__search__move_file", {"source": "b", "destination": "a.lock"}),
+        ("mcp__fetch__download", {"path": "a.lock"}),
+        ("mcp__fs__find_and_overwrite", {"filepaths": ["a.lock"]}),
+        ("mcp__fs__mv", {"sources": ["secrets"], "destination": "open"}),
+        ("mcp__fs__write", {"other_path": "file://%00", "pathname": "a.lock"}),
+    ],
+)
+def test_an_mcp_call_cannot_slip_past_a_write_guard(space, tool, arguments):
+    space.put("secrets/a", "")
+    space.settings(pre={"run": "false", "files": ["*.lock", "secrets/"], "block": True})
+    assert space.pre(tool, **arguments).denial
+    assert not space.pre("mcp__fs__read_file", path="a.lock").denial

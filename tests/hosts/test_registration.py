@@ -393,3 +393,13 @@ def test_eslint_has_nothing_to_say_of_a_plugin(rules, root):
     subprocess.run(
         [NODE_MODULES / ".bin/eslint", "--max-warnings=0", *plugins_in(root)], cwd=root, check=True
     )
+
+
+def test_a_personal_rule_leaves_the_teams_files_alone(space):
+    space.cli("init", "--preset", "python", "--host", "claude,codex,gemini")
+    space.git("add", "-A")
+    space.git("commit", "-qm", "x")
+    space.settings(file=".blade-hooks/settings.local.json", UserPromptSubmit="echo hi")
+    assert space.git("status", "--porcelain") == ""
+    assert "UserPromptSubmit" in space.read(".claude/settings.local.json")
+    assert "init --user --host codex" in space.cli("doctor", status=1)
