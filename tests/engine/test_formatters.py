@@ -29,7 +29,10 @@ LONG_IMPORT = f"from package import {', '.join(f'some_long_name_{n}' for n in ra
 def test_the_usual_templates_work_and_are_safe_on_any_file(either, template, name, messy, tidy):
     either.with_node_tools()
     either.settings(template)
-    assert f"blade-hooks {'fixed' if 'var' in messy else 'reformatted'}" in either.write(name, messy).model
+    assert (
+        f"blade-hooks {'fixed' if 'let' in tidy and 'var' in messy else 'reformatted'}"
+        in either.write(name, messy).model
+    )
     assert either.read(name) == tidy
     foreign = {
         "requirements.txt": b"a-b==1.0\n",
