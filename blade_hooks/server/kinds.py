@@ -17,8 +17,9 @@ _PYTHON = re.compile(
     r"""#!\s?(?:(/\S*python[\d.]*)(?: (-[Es]+))?\n|/bin/sh\n'''exec' ["']?(/[^"'\n]+?)["']? "\$0")"""
 )
 _NODE = re.compile(r"#!\s?/usr/bin/env node\r?\n")
-_PNPM = re.compile(r'(?m)^\s*exec node +"\$basedir/([^"$]+)" "\$@"$')
-_PNPM_PATH = re.compile(r'export NODE_PATH="([^"$]+)"')
+# pnpm 10 writes paths in double quotes, and pnpm 11 in single ones.
+_PNPM = re.compile(r"""(?m)^\s*exec node +"\$basedir(?:/|_abs"/')([^"'$]+)["'] "\$@"$""")
+_PNPM_PATH = re.compile(r"""(?m)export NODE_PATH=["']([^"'$]+)["']$""")
 _PACKAGE = re.compile(r".*/node_modules/((?:@[^/]+/)?[^/]+)(?=/)")
 _REPEATABLE = ("black", "isort")  # those that workers/python_tool.py runs without a fork
 _RESIDENT = ("prettier", "eslint", "stylelint")  # those that workers/node_tools.cjs can call again and again

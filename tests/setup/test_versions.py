@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.space import ROOT
+from tests.space import ROOT, wait_for
 
 OLD = "0.4.10"
 HOOK = f"repos:\n- repo: https://example.org/ruff-pre-commit\n  rev: v{OLD}\n  hooks:\n  - id: ruff-format\n"
@@ -149,7 +149,7 @@ def test_a_python_tool_is_found_in_its_environment_also_from_a_worktree(online, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("install", ["yarn install", "pnpm install"])
+@pytest.mark.parametrize("install", ["yarn install", "pnpm install", "npx --yes pnpm@11 install"])
 def test_a_node_tool_is_found_under_plug_and_play_and_in_a_workspace(online, install):
     online.put("package.json", {"name": "top", "workspaces": ["cli"]})
     online.put("pnpm-workspace.yaml", "packages: [cli]\n")
@@ -173,6 +173,11 @@ def test_a_node_tool_is_found_under_plug_and_play_and_in_a_workspace(online, ins
         ("cli/a.xml", '<a   b="1"/>\n', '<a b="1" />\n'),
     ):
         assert online.write(name, messy).user == "" and online.read(name) == tidy
+    traced = {"BLADE_HOOKS_SERVER": "1", "BLADE_HOOKS_DEBUG": "server"}
+    try:
+        wait_for(lambda: "prettier ran warm" in online.write("cli/a.js", "a  =  2\n", env=traced).stderr)
+    finally:
+        online.cli("server", "stop", env=traced)
 
 
 @pytest.mark.slow
