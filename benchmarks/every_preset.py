@@ -65,7 +65,7 @@ def _time(tool, runs):
         large = grown(space, tool)
         for base, text in filter(None, [(sample.tidy, sample.messy), large]):
             work = f"{tool.name}, {base.count(chr(10))} lines".replace(" 1 lines", " 1 line")
-            race(
-                space, work, sample.name, base, lambda *_, text=text: text, peers, runs, False, chained=False
-            )
+            # A worker remembers its answers, so no text may come twice.
+            edit = lambda _, __, number, text=text: text + "\n" * number  # noqa: E731
+            race(space, work, sample.name, base, edit, peers, runs, False, chained=False)
     return [f"{tool.name} takes no large file made of its sample."] * (not large)

@@ -174,7 +174,8 @@ def types(options):
             shutil.copytree(space.root / "src/util", space.root / "dist")
 
         def run(work, between=lambda: None):
-            edit = lambda _, text, number: f"{text}export const value{number} = {number};\n"  # noqa: E731
+            new = next(numbers)  # a worker remembers its answers, so no text may come twice
+            edit = lambda _, text, number: f"{text}export const value{number} = {new};\n"  # noqa: E731
             peers = {"eslint_d": FILE + 'eslint_d --fix "$f"'}
             race(space, work, name, base, edit, peers, options.runs // 2, False, between)
 
