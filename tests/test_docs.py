@@ -58,6 +58,7 @@ SHORT_FORMS = {
     "scripts/benchmark commands --runs 3": ("--runs 1", "| Files in the tree"),
     "scripts/benchmark black_in_parts": ("--edits 4", "'differences': 0"),
     "scripts/benchmark exactness": ("--edits 40 --only gofmt", "\n0 failed turns"),
+    "scripts/benchmark writes": ("--runs 1 --files 1000 --codemod 20", "| ruff | 20 of 20"),
     "scripts/benchmark": ("speed black native idle --runs 3", "| gofmt"),
     "scripts/test --all-agents": ("--collect-only -q", "[qwen]"),
     "scripts/windows": ("-k spellings", " passed"),
@@ -65,7 +66,7 @@ SHORT_FORMS = {
     "scripts/catalogue": ("-k test_sample", " passed"),
     "scripts/catalogue -k rustfmt": ("", " passed"),
 }
-SLOW = re.compile("windows|catalogue|environments|all-agents|commands|benchmark$")
+SLOW = re.compile("windows|catalogue|environments|all-agents|commands|writes|benchmark$")
 
 
 def test_every_script_in_the_docs_has_a_short_form():
@@ -81,7 +82,21 @@ def test_every_script_in_the_docs_has_a_short_form():
         if kind == "sh"
         for line in body.splitlines()
     ]
-    assert shown == SHORT_FORMS.keys() and all(line.startswith("scripts/") for line in lines[1:])
+    assert shown == {*SHORT_FORMS, "scripts/benchmark replay PATH"}
+    assert all(line.startswith("scripts/") for line in lines[1:])
+
+
+def test_the_replay_counts_a_pass_and_a_miss(space):
+    space.put("go.mod", "module example.org/a\n")
+    for name in ("a.go", "b.ts"):  # no rule is about the second
+        space.put(name, "package a\n\nvar b = 1\n" if name == "a.go" else "b = 1\n")
+    space.git("add", "-A")
+    space.git("commit", "-qm", "start")
+    checks = ["--check", "! gofmt -l . | grep .", "--check", "! grep -H b=1 b.ts"]
+    done = subprocess.run(
+        [ROOT / "scripts/benchmark", "replay", space.root, *checks], capture_output=True, text=True
+    )
+    assert done.stdout.endswith(" | 1 | 1 | 0 | 1 | 0 | 0 | 0 |\n"), done
 
 
 @pytest.mark.parametrize(
