@@ -67,7 +67,8 @@ def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes)
     for one in read(report, "findings") or ():
         line, code, message = read(one, "line") or 1, read(one, "code") or "", read(one, "message") or ""
         finding = Finding(tool.name, line, code, message, text, cell=read(one, "cell") or 0)
-        if _matches(one, command.report.get("fatal")):
+        # With no line, it is not the text that is wrong: ESLint says so of a file that no tsconfig lists.
+        if _matches(one, command.report.get("fatal")) and read(one, "line"):
             return RuleResult(Case.SYNTAX_ERROR, text, exit=exit, findings=(finding,))
         edits = (
             read(one, "edits")

@@ -249,6 +249,19 @@ def test_type_aware_eslint_follows_the_disk_in_one_worker(bench, option):
     assert finds("export {};", rebuilt=True) == "call"
 
 
+@pytest.mark.parametrize("on_a_copy", [False, True])
+def test_a_file_that_no_tsconfig_lists_has_no_syntax_error(space, on_a_copy):
+    type_aware(space, "project")
+    space.put("src/a.ts", "")
+    space.put("tsconfig.json", {"include": ["src"]})
+    if on_a_copy:
+        space.put("eslint-suppressions.json", {})
+    space.settings(f"{ESLINT_RULE}; {PRETTIER_RULE}")
+    reply = space.write("scripts/b.ts", "export const b  =  1\n")
+    assert "parserOptions.project" in reply.model and "syntax error" not in reply.model
+    assert space.read("scripts/b.ts") == "export const b = 1;\n"
+
+
 def test_eslint_heeds_its_suppressions_warm_and_writes_only_the_copy(served):
     served.with_node_tools(rules="{ 'no-undef': 2, 'no-extra-boolean-cast': 2 }")
     served.put("eslint-suppressions.json", {"a.js": {"no-undef": {"count": 1}}})
