@@ -14,8 +14,8 @@ from blade_hooks.errors import Problem
 from blade_hooks.hosts.fields import absolute, hint
 from blade_hooks.model import EDIT, READ, WRITE, Action
 
-_PATH_KEY = re.compile(r"(?i)path|file|ur[il]")
-_END_KEY = re.compile(r"(?i)path|file|ur[il]|source|dest|src|dst|target")  # for a tool that moves files
+_PATH_KEY = re.compile(r"path|(?<!pro)file|\buri")
+_END_KEY = re.compile(f"{_PATH_KEY.pattern}|source|dest|src|dst|target")  # for a tool that moves files
 _MOVES = {"move", "mv", "copy", "cp", "rename", "download", "upload", "overwrite"}
 _VERBS = {
     READ: {"read", "get", "view", "cat", "list", "search", "find", "grep", "show", "fetch", "info"},
@@ -43,14 +43,14 @@ def _words(name: str) -> list[str]:
 
 
 def _named(arguments: Any, keys: re.Pattern[str]) -> Iterator[str]:
-    """The texts, however deep, whose key has one of these words."""
+    """The texts, however deep, that are file: URLs or have such a key."""
     pending = [("", arguments)]
     for key, value in pending:
         if isinstance(value, dict):
             pending += value.items()
         elif isinstance(value, list):
             pending += [(key, one) for one in value]
-        elif (name := hint(value)) and keys.search(key):
+        elif (name := hint(value)) and (name.startswith("file://") or keys.search(" ".join(_words(key)))):
             is_remote = "://" in name and not name.startswith("file://")
             if len(name) <= _LONGEST_PATH and not is_remote and "\n" not in name and "\0" not in name:
                 yield name

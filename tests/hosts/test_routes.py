@@ -25,6 +25,7 @@ def touched(parsed, top="/project"):
         ("replaceTextInFile", {"pathInProject": "x", "filePath": SECRET}, ["Edit x", "Edit .env"]),
         ("update", {"files": [{"relative_path": ".env", "text": "x"}]}, ["Edit .env"]),
         ("get", {"uri": "file:///project/%2Eenv"}, ["Read .env"]),
+        ("fetch", {"url": "file:///project/.env", "baseUrl": "example.com", "security": "x"}, ["Read .env"]),
         (
             "move",
             {"source": "a", "destination": "b"},
