@@ -52,7 +52,8 @@ class _Server:
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self.retire())
-        threading.Thread(target=self.accept, daemon=True).start()
+        for work in (self.accept, self.tidy):
+            threading.Thread(target=work, daemon=True).start()
         for beat in itertools.count(1):
             time.sleep(client.HEARTBEAT)
             if self.retired and not self.callers:
@@ -61,11 +62,15 @@ class _Server:
                 self.send(channel, ("working",), wait=False)
             if beat % 8 == 0 and not self.is_wanted():
                 self.retire()
-            if beat % 120 == 0:
-                self.pool.tidy()
-                with contextlib.suppress(OSError):
-                    session.prune()
         self.pool.close()
+
+    def tidy(self) -> None:
+        """In its own thread: it can take seconds, and a caller ends a server that is silent that long."""
+        while not self.retired:
+            time.sleep(120 * client.HEARTBEAT)
+            self.pool.tidy()
+            with contextlib.suppress(OSError):
+                session.prune()
 
     def is_wanted(self) -> bool:
         current = all(files.stamp(source) == stamp for source, stamp in self.sources.items())
