@@ -40,14 +40,23 @@ def with_real_names(prefix: str, printed: bytes) -> bytes:
 
 
 @contextlib.contextmanager
+def new_mirror() -> Iterator[str]:
+    """Gives the prefix of a mirror that is yet to be filled, and removes all of it afterwards."""
+    prefix = f"{paths.real(paths.runtime_dir())}{os.sep}copy-{os.urandom(6).hex()}"
+    try:
+        yield prefix
+    finally:
+        shutil.rmtree(prefix, ignore_errors=True)
+
+
+@contextlib.contextmanager
 def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> Iterator[str]:
     """Gives a prefix, under which the file's whole path leads to a copy, so that patterns and configs apply.
 
     Each folder on the way has links to what the real one holds; above the one around `top`, only to hidden
     files and packages. Configs are copied, as a tool may follow a link and count paths from where it leads.
     """
-    prefix = f"{paths.real(paths.runtime_dir())}{os.sep}copy-{os.urandom(6).hex()}"
-    try:
+    with new_mirror() as prefix:
         files.write(within(prefix, path), text, 0o600 | 0o100 * os.access(path, os.X_OK))
         for child in (path, *path.parents[:-1]):
             folder, near = child.parent, paths.inside(child.parent, top.parent)
@@ -60,8 +69,6 @@ def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> It
                 elif near or name.startswith((".", "node_modules")):
                     files.link(folder / name, twin / name)
         yield prefix
-    finally:
-        shutil.rmtree(prefix, ignore_errors=True)
 
 
 def _beside(path: Path) -> set[str]:

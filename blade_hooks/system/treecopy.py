@@ -22,14 +22,11 @@ def with_texts(
     """Gives the prefix of a mirror, or "" if it could not be made in time. An empty text means no file,
     unless git has that file empty too.
     """
-    prefix = f"{paths.real(paths.runtime_dir())}{os.sep}copy-{os.urandom(6).hex()}"
-    try:
+    with copies.new_mirror() as prefix:
         made = False
         with contextlib.suppress(OSError):
             made = _fill(prefix, top, texts, env, deadline)
         yield prefix * made
-    finally:
-        shutil.rmtree(prefix, ignore_errors=True)
 
 
 def _fill(
