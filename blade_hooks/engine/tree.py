@@ -67,7 +67,7 @@ def end(key: str, event: Event, ended: int, command: Writes, handled: list[str],
         for name, changed in settled:
             record, path = session.get(Unattributed, (name, changed)), Path(name)
             if record and name not in handled and not _source(path, call) and not call.does & Does.RESTORES:
-                _record(event, path, record.before, record.left, effects)
+                _record(projects.owner(event, path, {}, effects), path, record.before, record.left, effects)
         unattributed = [one for one in calls.unattributed if one not in settled]
         session.put(None, calls._replace(ended=[*calls.ended[-50:], tuple(call)], unattributed=unattributed))
     return bool(calls.tops) and (call.stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
@@ -163,7 +163,7 @@ def _look_at(top: Path, event: Event, calls: Sequence[ShellCall], effects: Effec
         earlier |= {path: kept.text for path in changed if (kept := session.get(DirtyText, path))}
         for path, before, text in _changes(top, changed, earlier, old.seen, effects):
             if changed[path].ended != _RUNNING:
-                _record(event, path, before, text, effects)
+                _record(projects.owner(event, path, loaded, effects), path, before, text, effects)
             elif when := _time(files.stamp(path)):
                 session.put((str(path), when), Unattributed(str(path), before, text))
                 unattributed.append((str(path), when))
@@ -221,8 +221,8 @@ def _source(path: Path, call: ShellCall) -> Path | None:
     return None
 
 
-def _record(event: Event, path: Path, before: bytes, left: bytes, effects: Effects) -> None:
-    if turns.watches(projects.owner(event, path, {}, effects), path):
+def _record(owner: Project, path: Path, before: bytes, left: bytes, effects: Effects) -> None:
+    if turns.watches(owner, path):
         turns.note(path, before, left, effects)
     if earlier := effects.session.get(UnnamedWrite, path):
         before = authors.without(path, earlier.before, earlier.left, before, effects.env)
