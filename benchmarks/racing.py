@@ -18,6 +18,7 @@ from blade_hooks.scope import diff
 from tests.space import NODE_MODULES, Space
 
 OURS = HOSTS["claude"].command
+EVERY_EVENT = "BENCHMARK_EVERY_EVENT"
 WARM_UPS = 3
 FILE = "f=$(jq -r .tool_input.file_path); "
 ESLINT_CONFIG = "import js from '@eslint/js';\nexport default [js.configs.recommended, { rules: { 'no-undef': 'off' } }];\n"
@@ -53,13 +54,18 @@ def project(*presets):
             space.env["PATH"] += f":{NODE_MODULES}/.bin"
             space.cli("init", "--host", "claude", *(f"--preset={name}" for name in presets))
             space.cli("server", "stop")  # the workers of its trial run would count towards our memory
+            time.sleep(1.1)  # no event is skipped in the first second after an approval
         yield space
 
 
 def timed(space, command, payload):
-    data, started = json.dumps(payload).encode(), time.perf_counter()
-    argv = ["/bin/sh", "-c", command]
-    done = subprocess.run(argv, input=data, cwd=space.root, env=space.env, capture_output=True)
+    variables = {}
+    if command == OURS and not os.environ.get(EVERY_EVENT):
+        command, variables = space.as_claude(payload)
+    data, env, started = json.dumps(payload).encode(), space.env | variables, time.perf_counter()
+    done = subprocess.run(
+        ["/bin/sh", "-c", command], input=data, cwd=space.root, env=env, capture_output=True
+    )
     took = (time.perf_counter() - started) * 1000
     assert done.returncode not in (126, 127), f"{command} could not run, so its time means nothing"
     return took

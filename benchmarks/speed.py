@@ -21,6 +21,7 @@ from typing import NamedTuple
 from benchmarks import every_preset
 from benchmarks.racing import (
     ESLINT_CONFIG,
+    EVERY_EVENT,
     FILE,
     OURS,
     megabytes,
@@ -239,6 +240,7 @@ def idle(options):
         )
         calls = {
             "A Read": ("Read", {"file_path": str(space.root / "notes.txt")}),
+            "A search": ("Grep", {"pattern": "a"}),
             "A shell call that writes nothing": ("Bash", {"command": "go test ./... | tail -5"}),
         }
         for work, (tool, tool_input) in calls.items():
@@ -354,7 +356,11 @@ def main():
     parser.add_argument(
         "--rank", type=int, default=0, help="1 takes the second nearest file of each size, and so on"
     )
+    parser.add_argument(
+        "--every-event", action="store_true", help="skip no event, as with a guard on files or another agent"
+    )
     options = parser.parse_args()
+    os.environ[EVERY_EVENT] = "1" if options.every_event else ""
     if set(options.rows) - {*ROWS, *LONG} or options.runs < 3:
         parser.error(f"the rows are {', '.join([*ROWS, *LONG])}, and --runs is at least 3")
     took, _, version = quickest_node()

@@ -86,6 +86,7 @@ class Event(NamedTuple):
     hides_failures: bool = False  # the agent sends no event after a call that has failed
     is_continuing: bool = False  # at a turn's end: the agent says that a hook has sent it back
     can_send_back: bool = False  # at a turn's end: the agent would go back to work if we refused the end
+    mark: str = ""  # the name of the file that lets this session's shell skip idle events, if it can
     raw: Mapping[str, Any] = {}  # the payload, which commands get on stdin
 
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -179,6 +180,14 @@ class Space:
             return ["/bin/sh", "-c", HOSTS[host].command]
         batch = self.home / f"{paths.LAUNCHER}.cmd"
         return [*([str(batch)] if batch.exists() else [str(BIN / "blade-hooks"), "hook"]), "--host", host]
+
+    def as_claude(self, payload):
+        """The command that Claude Code would pick for the event, and the variables that it would add."""
+        entries = HOSTS["claude"].entries(payload["hook_event_name"])
+        tool = payload.get("tool_name", "")
+        (entry,) = (one for one in entries if re.fullmatch(one.get("matcher", ".*"), tool))
+        variables = {"CLAUDE_PID": str(os.getpid()), "CLAUDE_CODE_SESSION_ID": payload["session_id"]}
+        return entry["hooks"][0]["command"], variables
 
     def send(self, payload, host="claude", **options):
         """Through the registered command, as an agent does."""

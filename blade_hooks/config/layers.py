@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from blade_hooks.config import coverage, schema
 from blade_hooks.errors import Problem
-from blade_hooks.model import Phase
+from blade_hooks.model import BASH, EDIT, WRITE, Phase
 from blade_hooks.shell.template import Template, compile_template
 from blade_hooks.system import files, git, jsonfile, limits, paths
 from blade_hooks.tools import presets
@@ -43,6 +43,12 @@ class Rule(NamedTuple):
     def refuses(self) -> bool:
         """Whether its failure denies a call or a prompt, or sends the agent back to work."""
         return bool(self.fields.get("block"))
+
+    @property
+    def sees_all(self) -> bool:
+        """Whether it needs more of a tool's events than those of a shell call and the one after a write."""
+        usual = (BASH,) if self.phase is Phase.PRE else (BASH, WRITE, EDIT)
+        return self.phase in PHASES and self.tool not in map(str.lower, usual)
 
     @property
     def source(self) -> str:
@@ -83,7 +89,7 @@ class Layer(NamedTuple):
 
 
 def user_file() -> Path:
-    return paths.joined(paths.config_dir(), FILE_NAMES[PROJECT])
+    return paths.joined(paths.home(), paths.USER_SETTINGS)
 
 
 def file_of(root: Path | None, name: str) -> Path:
@@ -141,6 +147,10 @@ def read(name: str, path: Path) -> Layer | None:
             raise Problem(f"{path} is not a regular file. Remove it.")
     except Problem as problem:
         return Layer(name, path, problems=(str(problem),), broken=True)
+    return parse(name, path, data)
+
+
+def parse(name: str, path: Path, data: bytes) -> Layer | None:
     return _parse(name, path, data, presets.load().programs)
 
 

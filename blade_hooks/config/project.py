@@ -145,7 +145,8 @@ def approving(root: Path, rules: Sequence[Rule], stack: Sequence[Layer], off: bo
     own = [rule for rule in rules if rule.layer != USER]
     guards = trust.stored(rule for rule in own if rule.block)
     identities = tuple(dict.fromkeys(rule.identity for rule in own))
-    return trust.Approval(str(root), identities, guards, tools=True, on=bool(enabled(stack[1:])), off=off)
+    on, sees_all = bool(enabled(stack[1:])), any(rule.sees_all for rule in own)
+    return trust.Approval(str(root), identities, guards, tools=True, on=on, off=off, sees_all=sees_all)
 
 
 def enabled(stack: Sequence[Layer]) -> bool | None:

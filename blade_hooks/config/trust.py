@@ -21,16 +21,17 @@ class Approval(NamedTuple):
     tools: bool = False  # the project's own formatters and their configs may run
     on: bool = False  # the project's own layers switched hooks on
     off: bool = False  # the user agreed to the off switch, so it stops guards too
+    sees_all: bool | None = None  # one of the rules has Rule.sees_all; None if a release before 0.4 wrote it
 
 
 def _file(root: Path | str) -> str:
-    return _file_under(paths.state_dir(), root)
+    return _file_under(paths.home(), root)
 
 
 @lru_cache(maxsize=256)
-def _file_under(state: Path, root: Path | str) -> str:
+def _file_under(home: Path, root: Path | str) -> str:
     """Asked for every folder above every file, so worth remembering."""
-    return f"{state}/approvals/{paths.digest(str(root))}.json"
+    return f"{home}/{paths.APPROVALS}/{paths.digest(str(root))}.json"
 
 
 def covers(folder: Path) -> bool:
@@ -66,9 +67,15 @@ def load(root: Path) -> Approval | None:
     return inherited and inherited._replace(off=False)  # `disable` is for one work tree
 
 
+def of_projects() -> list[Approval]:
+    """Raises Problem if one is damaged."""
+    names = set(map(str, (paths.home() / paths.APPROVALS).glob("*.json"))) - {str(Path(_file("user")))}
+    return [_parse(data, name) for name in names if (data := files.read(name)) is not None]
+
+
 def own(root: Path) -> Approval:
     """The approval to build on when we change it: the one in force, or an empty one."""
-    return (load(root) or Approval(""))._replace(root=str(root))
+    return (load(root) or Approval("", sees_all=False))._replace(root=str(root))
 
 
 def save(approval: Approval) -> None:

@@ -40,7 +40,7 @@ def after(
     path = paths.real(action.path)
     if not noted and turns.watches(around[0], path):
         turns.note(path, edit_of(path, now := files.peek(path) or b"").before, now, effects)
-    if steps and action.tool == EDIT:  # what this edit leaves is the next one's earlier text
+    if steps:  # what this edit leaves is the next one's earlier text
         effects.warm_up(warmup.for_file(around[0], path, effects, read=True))
     with turns.following(path, effects):
         return messages + actions.run(steps, edit_of, effects)

@@ -15,6 +15,7 @@ from blade_hooks.engine import (
     runner,
     session,
     shellcalls,
+    shortcut,
     tree,
     turns,
     warmup,
@@ -37,7 +38,10 @@ def handle(event: Event, effects: Effects) -> Reply:
     if event.hides_failures and event.phase in (Phase.PRE, Phase.STOP, Phase.END):
         tree.end_unreported(event, effects)
     handler = {Phase.PRE: _before, Phase.POST: _after}.get(event.phase, _once)
-    return replies.reply(messages + handler(event, effects), event, effects.session)
+    try:
+        return replies.reply(messages + handler(event, effects), event, effects.session)
+    finally:
+        shortcut.update(event, effects)
 
 
 def _before(event: Event, effects: Effects) -> list[Message]:

@@ -214,6 +214,10 @@ def prune() -> None:
     """Remove old records, and the copies that a killed process left."""
     now, runtime = time.time(), paths.runtime_dir()
     diffs.prune()
+    for mark in (paths.home() / paths.MARKS).glob("*"):
+        with contextlib.suppress(OSError):
+            if now - mark.stat().st_ctime > _DAY:
+                mark.unlink()
     for folder in (*runtime.glob("session-*"), *runtime.glob("copy-*")):
         with contextlib.suppress(OSError):  # another hook may be pruning too
             if now - folder.stat().st_mtime > (3600 if folder.name.startswith("copy") else _DAY):

@@ -79,6 +79,11 @@ def end_unreported(event: Event, effects: Effects) -> None:
         end(key, event._replace(background=False), time.time_ns(), Writes({}), [], effects)
 
 
+def is_look_due(session: Session) -> bool:
+    """Whether a call has ended that no look has followed yet."""
+    return bool(_calls(session).ended)
+
+
 def awaits_look(session: Session, path: Path) -> bool:
     """Whether the file has changed during a call that no look has followed yet."""
     ended = _calls(session).ended

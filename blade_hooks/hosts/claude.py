@@ -1,10 +1,11 @@
 """Claude Code."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks.hosts.command import POWERSHELL, joined, printing
+from blade_hooks.hosts.command import POWERSHELL, joined, printing, unless_marked
 from blade_hooks.hosts.dialect import MOMENTS, NOTEBOOK, SUBAGENT_END, TOOLS, own
 from blade_hooks.hosts.fields import Json, hint
 from blade_hooks.hosts.host import Host
@@ -13,6 +14,11 @@ from blade_hooks.system import git, paths
 from blade_hooks.tools import toolconfig
 
 _LOCAL = ".claude/settings.local.json"
+# The events that a session with a mark skips. After an edit, Claude Code tells the file's earlier text.
+_ONLY_LOOK = ("Glob", "Grep", "WebFetch", "WebSearch", "TodoWrite")
+_SKIPPED = {Phase.PRE.value: ("Edit", "Write", *_ONLY_LOOK), Phase.POST.value: ("Read", *_ONLY_LOOK)}
+# Other agents run these hooks too, even from within Claude Code. Only its own have it for their parent.
+_MARK = "$PPID-$CLAUDE_CODE_SESSION_ID"
 _MISSING = "blade-hooks is not installed, so its plugin does nothing. Type /blade-hooks:setup"
 
 
@@ -42,6 +48,9 @@ class Claude(ClaudeFamily):
         The engine knows a tool call that comes twice by its id. For any other event, the plugin gives way.
         """
         event, plugin = super().parse(payload, env, cwd), env.get("CLAUDE_PLUGIN_ROOT")
+        mark = f"{env.get('CLAUDE_PID')}-{env.get('CLAUDE_CODE_SESSION_ID')}"
+        if event and mark.endswith(f"-{event.session}") and re.fullmatch(r"\d+-[\w-]+", mark):
+            event = event._replace(mark=mark)
         if not (event and event.origin and plugin) or event.call:
             return event
         user_file = Path(env.get(self.home_variable) or paths.home() / ".claude", "settings.json")
@@ -50,6 +59,16 @@ class Claude(ClaudeFamily):
         )
         # The variable may also be another plugin's, which has started this Claude Code.
         return None if in_settings and self.written(Path(plugin, "hooks/hooks.json")) else event
+
+    def entries(self, event: str) -> list[Json]:
+        """Each tool matches just one, also in Cursor, which splits a matcher at "|", and in Copilot CLI."""
+        if not (tools := _SKIPPED.get(event)):
+            return super().entries(event)
+        usual, short = self.entry(event), self.entry(event)
+        script = unless_marked(_MARK) + self.script(self.last_step)
+        short["hooks"][0]["command"] = joined(self.name, script, self.shells)
+        others = "^" + "".join(f"(?!{tool}$)" for tool in tools) + ".*"
+        return [usual | {"matcher": others}, short | {"matcher": "|".join(tools)}]
 
     def personal_file(self, root: Path) -> Path | None:
         return _of_repository(root) or self.settings_file(None)
@@ -75,7 +94,7 @@ class Claude(ClaudeFamily):
 
     def plugin_hooks(self) -> Json:
         """What the plugin's hooks.json holds. Its users asked for us, so they hear if we are missing."""
-        entries = {name: [self.entry(name)] for name in (*self.events, *self.ends)}
+        entries = {name: self.entries(name) for name in (*self.events, *self.ends)}
         script = self.script(f"{printing(self.notice % _MISSING)}; exit 0")
         entries[Phase.START][0]["hooks"][0]["command"] = joined(self.name, script, self.shells)
         return {"hooks": entries}

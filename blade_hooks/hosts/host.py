@@ -129,6 +129,9 @@ class Host(Dialect):
         """The entry has no matcher, so that a rule can be keyed on any tool."""
         return {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
 
+    def entries(self, event: str) -> list[Json]:
+        return [self.entry(event)]
+
     def written(self, path: Path) -> dict[str, str]:
         """Our command for each event that has one in the file."""
         with contextlib.suppress(Problem):
@@ -136,7 +139,7 @@ class Host(Dialect):
         return {}
 
     def added(self, settings: Json, path: Path, events: list[str]) -> Json:
-        entries = {name: self.entry(name) for name in events}
+        entries = {name: self.entries(name) for name in events}
         return {**self.needs, **registration.with_entries(settings, self.table(path), entries, path)}
 
     def removed(self, settings: Json, path: Path) -> Json:

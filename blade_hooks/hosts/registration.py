@@ -32,21 +32,20 @@ def commands(table: Any) -> dict[str, str]:
 
 
 def with_entries(settings: Json, keys: tuple[str, ...], entries: Json, path: Path) -> Json:
-    """The settings with exactly one entry of ours per event, in the table that `keys` lead to."""
+    """The settings with exactly these entries of ours for each event, in the table that `keys` lead to."""
     if keys:
         inner = settings.get(keys[0])
         if not isinstance(inner, dict | None):
             raise Problem(f'{path}: "{keys[0]}" is not an object. Make it one, or remove it.')
         return settings | {keys[0]: with_entries(inner or {}, keys[1:], entries, path)}
     table = without_entries(settings, ())
-    for event, entry in entries.items():
+    for event, ours in entries.items():
         old, others = settings.get(event, []), table.get(event, [])
         if not isinstance(old, list):
             raise Problem(f'{path}: "{event}" is not a list of hooks. Make it one, or remove it.')
-        # Our entry keeps its place, because Codex ties its trust in each hook to that hook's position.
-        in_place = [item if _others([item]) else entry for item in old]
-        fits = in_place.count(entry) == 1 and [item for item in in_place if item != entry] == others
-        table[event] = in_place if fits else [*others, entry]
+        # Ours keep their place, because Codex ties its trust in each hook to that hook's position.
+        place = next((index for index, item in enumerate(old) if not _others([item])), len(others))
+        table[event] = [*others[:place], *ours, *others[place:]]
     return table
 
 

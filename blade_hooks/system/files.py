@@ -73,6 +73,13 @@ def write_private(name: str, data: bytes) -> None:
         file.write(data)
 
 
+def write_dated(name: str, data: bytes, time_ns: int) -> None:
+    """A private note that has this time of change from the moment it appears."""
+    write_private(fresh := f"{name}.{os.urandom(3).hex()}", data)
+    os.utime(fresh, ns=(time_ns, time_ns))
+    os.replace(fresh, name)
+
+
 def remove(path: Path) -> None:
     try:
         path.unlink(missing_ok=True)

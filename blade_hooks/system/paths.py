@@ -15,6 +15,10 @@ from functools import lru_cache
 from pathlib import Path
 
 LAUNCHER = ".local/share/blade-hooks/hook"  # under HOME; agents' settings name it, so it never moves
+# The registered command names these three too.
+USER_SETTINGS = ".config/blade-hooks/settings.json"
+APPROVALS = ".local/state/blade-hooks/approvals"
+MARKS = ".local/state/blade-hooks/marks"
 # The mode for a folder of our own. On Windows the profile is private already, and 0o700 would lock the user
 # out of a folder that was made in an administrator's terminal.
 if sys.platform == "win32":

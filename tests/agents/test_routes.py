@@ -1,9 +1,12 @@
 """The less usual ways in which the real clients read and write."""
 
 import json
+import os
+import re
 import shutil
 import sys
 
+from blade_hooks.system import paths
 from tests.agents import clients, mcp_server
 from tests.agents.conftest import only
 from tests.agents.test_agents import MESSY, REASON, TIDY
@@ -88,3 +91,40 @@ def test_claude_code_can_run_our_command_in_powershell(desk):
     path.write_text(path.read_text().replace('"type": "command"', '"type": "command", "shell": "powershell"'))
     (after_write,) = desk.turn(desk.client.write("app.py", MESSY))
     assert desk.text("app.py") == TIDY and f"+{TIDY.strip()}" in after_write
+
+
+@only("claude")
+def test_claude_code_skips_idle_events_until_a_guard_is_approved(desk):
+    client, launcher = desk.client, desk.home / paths.LAUNCHER
+    clients.put(desk.project / "app.py", "old=1\nx = 1\n")
+    desk.add_rules("PreToolUse", "Bash", "true")
+    settings = json.loads((path := desk.project / ".blade-hooks/settings.json").read_text())
+    settings["hooks"]["PreToolUse"]["Edit"] = {"run": "echo refused-$((6*7)); exit 1", "block": True}
+    clients.put(desk.home / "guarded.json", json.dumps(settings))
+    launcher.rename(real := launcher.with_name("real"))
+    clients.put(launcher, f'#!/bin/sh\ntee -a ~/events | {real} "$@"\n')
+    launcher.chmod(0o755)
+    os.utime(desk.home / paths.APPROVALS, (0, 0))
+
+    *_, denied = desk.turn(
+        client.read("app.py"),
+        client.edit("app.py", "x = 1", "x = 1\n\n\ny=2"),
+        client.shell(f"cp ~/guarded.json '{path}' && {desk.program} trust"),
+        client.edit("app.py", "y = 2", "y = 3"),
+    )
+
+    assert desk.text("app.py") == "old=1\nx = 1\n\n\ny = 2\n" and "refused-42" in denied
+    events = re.findall(r'"(\w+)ToolUse","tool_name":"(\w+)"', (desk.home / "events").read_text())
+    assert events == [("Pre", "Read"), ("Post", "Edit"), ("Pre", "Bash")]
+
+
+@only("copilot")
+def test_copilot_gives_every_call_to_the_hooks_of_claude_code(bare_desk):
+    desk, client = bare_desk, bare_desk.client
+    desk.blade_hooks("init", "--preset", "python", "--host", "claude")
+    desk.add_rules("PreToolUse", "*", {"run": "echo refused-$$; ! grep -q vault", "block": True})
+    clients.put(desk.project / "vault.txt", "a\n")
+    calls = client.write("vault.py", "a"), client.edit("vault.txt", "a", "b"), client.read("vault.txt")
+    *heard, _ = desk.turn(*calls, client.shell("touch vault"), client.write("app.py", "x=1\n"))
+    assert all("refused" in one for one in heard), heard
+    assert desk.text("app.py") == "x = 1\n"

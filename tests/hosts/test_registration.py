@@ -90,7 +90,8 @@ def test_everything_else_in_the_file_is_kept(name, root):
     text = "// mine\n" + json.dumps({"version": 1, "theme": "dark", "hooks": inner}, indent=4) + "\n"
     path = put(host.settings_file(root), text)
     assert host.register(root)
-    assert path.read_text().count("their-hook") == path.read_text().count("test -x ") == len(table)
+    assert path.read_text().count("their-hook") == len(table)
+    assert path.read_text().count("test -x ") == sum(len(host.entries(event)) for event in table)
     assert unregister(host, root)
     assert path.read_text() == text
 
