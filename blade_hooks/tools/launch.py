@@ -19,6 +19,13 @@ class Unavailable(Problem):
     """A known tool cannot run here."""
 
 
+class NotInstalled(Unavailable):
+    """No copy of the tool was found, or none in the pinned version."""
+
+
+_THE_PROJECT = "this project"
+
+
 class Form(StrEnum):
     """How much of a command's work is asked for. The values are the preset's keys for the arguments."""
 
@@ -114,12 +121,20 @@ def leader_of(tool: Tool, all_calls: Sequence[Call]) -> Tool | None:
 
 
 def prepare(
-    call: Call, path: Path | None, place: Place, env: Mapping[str, str], all_calls: Sequence[Call] = ()
+    call: Call,
+    path: Path | None,
+    place: Place,
+    env: Mapping[str, str],
+    all_calls: Sequence[Call] = (),
+    for_project: bool = False,
 ) -> Launch:
-    """Raises Unavailable. `all_calls` holds the known tools' calls in all of the file's rules."""
+    """Raises Unavailable, which with `for_project` speaks of the project and names no file.
+
+    `all_calls` holds the known tools' calls in all of the file's rules.
+    """
     tool, root, env = call.tool, place.root, {**env, **call.tool.env}
     folder, top = path.parent if path else place.folder or root, place.top
-    name = text.one_line(paths.shown(path, root)) if path else "this call"
+    name = _THE_PROJECT if for_project else text.one_line(paths.shown(path, root)) if path else "this call"
     if not path and "" in call.args:  # many tools take that for the whole folder
         raise Unavailable(f"{tool.name} would get an empty word. Name the file as {{file_path}}.")
     config, own = toolconfig.find(tool.configs, folder, top) or (None, {})
@@ -180,7 +195,7 @@ def _program(
         raise Unavailable(unapproved)
     fix = advice.install(tool, pin, folder)
     if not pin:
-        raise Unavailable(f"{typed} not found for {name}. Install it: {fix}")
+        raise NotInstalled(f"{typed} not found for {name}. Install it: {fix}")
     wanted = " ".join(
         [
             tool.package_name if tool.registry == "pypi" else tool.program,
@@ -189,8 +204,10 @@ def _program(
         ]
     )
     only = f", and only {others[0] or 'an unknown version'} was found" if others else ", which was not found"
-    outcome = f"{tool.name} did not run" if tool.whole_project else f"{name} was left as it is"
-    raise Unavailable(f"{outcome}: {pin.source} pins {wanted}{only}. Install it: {fix}")
+    fault = f"{pin.source} pins {wanted}{only}. Install it: {fix}"
+    if tool.whole_project:
+        raise NotInstalled(f"{tool.name} did not run: {fault}")
+    raise NotInstalled(fault if name == _THE_PROJECT else f"{name} was left as it is: {fault}")
 
 
 def _set(keys: Sequence[str], own: Mapping[str, object], call: Call) -> bool:
