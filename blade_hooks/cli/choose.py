@@ -1,6 +1,5 @@
 """The rules that init writes: for the presets that are named, or else for what the project uses."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 from blade_hooks.cli import terminal
@@ -12,8 +11,11 @@ from blade_hooks.model import Phase
 from blade_hooks.setup import carry, detect, edits, wanted
 from blade_hooks.setup.edits import Document
 from blade_hooks.setup.survey import Survey
+from blade_hooks.setup.usage import Why
 from blade_hooks.setup.wanted import Wanted
 from blade_hooks.tools import calls, presets
+
+_TAKEN_OVER = Why("the hook that is taken over runs it", "the hook that is taken over runs them")
 
 
 def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) -> list[str]:
@@ -37,22 +39,19 @@ def for_files(
     every, lost = wanted.find(survey, named)
     # The work of a hook that we take over must go on, even if nothing else in the project shows its tool.
     if lacking := [name for name in taken_over if all(one.tool.name != name for one in every)]:
-        every += (
-            one._replace(why="the hook that is taken over runs it") for one in wanted.find(survey, lacking)[0]
-        )
-    chosen, by_reason = [], dict[str, dict[str, None]]()
+        every += (one._replace(why=_TAKEN_OVER) for one in wanted.find(survey, lacking)[0])
+    chosen, by_reason = [], dict[Why, dict[str, None]]()
     for one in every:
         if not named and (rival := wanted.rival(one, post, every)):
             terminal.item(DIM, "found", f"{one.tool.name}: {one.why}, but the settings use {rival}")
             continue
-        if one.carried or not named:
-            why = re.sub(r"has the hook .*", "has the hook", one.why)
-            by_reason.setdefault(why, {})[one.tool.name] = None
+        if one.why and (one.carried or not named):
+            by_reason.setdefault(one.why._replace(hook=""), {})[one.tool.name] = None
         chosen.append(one)
     for why, names in by_reason.items():
-        plural = why.replace("runs it", "runs them").replace("the hook", "the hooks")
-        terminal.item(GOOD, "found", f"{', '.join(names)}: {plural if len(names) > 1 else why}")
-    for fault in survey.unread:
+        words = why.for_several if why.for_several and len(names) > 1 else why.words
+        terminal.item(GOOD, "found", f"{', '.join(names)}: {words}")
+    for fault in survey.unread.values():
         terminal.item(WARN, "not read", f"{fault} Then run init again.")
     for note in lost:
         terminal.item(WARN, "left out", f"{note}.")

@@ -59,9 +59,7 @@ def _drift(found: Project) -> Iterator[Check]:
     if not layer or layer.broken:
         return
     survey = Survey(found.root)
-    yield from (
-        (BAD, "not read", fault) for fault in survey.unread if tasks.holds_tasks(fault.partition(":")[0])
-    )
+    yield from ((BAD, "not read", fault) for name, fault in survey.unread.items() if tasks.holds_tasks(name))
     added, removed = wanted.drift(layer.hooks.get(Phase.POST, {}), survey)
     for rule in added:
         said = f"{rule['from']} runs `{rule['run']}`, and no rule makes that call on the same files"

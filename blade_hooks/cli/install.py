@@ -31,10 +31,10 @@ def _missing(found: Project) -> list[Need]:
 
 
 def _can_fetch(need: Need) -> bool:
-    """A tool that the project's node_modules should hold needs its plugins there too."""
-    tool, in_project = need.call.tool, bool(need.pin and need.pin.fix)
-    lacks_it = "Install it" in need.fault and "/" not in need.call.program
-    return lacks_it and tool.registry in advice.INSTALLABLE and not (in_project and tool.registry == "npm")
+    """Not an npm tool that the project's lock file lists: its plugins lie in the project's node_modules."""
+    registry = need.call.tool.registry
+    in_node_modules = registry == "npm" and need.pin and need.pin.fix
+    return need.not_installed and registry in advice.INSTALLABLE and not in_node_modules
 
 
 def install() -> int:
@@ -64,7 +64,7 @@ def offer(found: Project) -> bool:
         and click.confirm(f"Fetch {names} into a private cache?", default=True)
     ):
         return sum(map(_fetch, fetchable)) < len(missing)
-    if any(advice.OURS not in need.fault for need in fetchable):
+    if any(advice.install(need.call.tool, need.pin, need.folder) != advice.OURS for need in fetchable):
         terminal.say(UNDER_ITEM, f"Or fetch {names} into a private cache: {advice.OURS}")
     return bool(missing)
 

@@ -26,9 +26,9 @@ def run(step: Step, call: Call, changed: Mapping[Path, bytes], effects: Effects)
     # A checker needs the project's packages, so pre-commit's copy of it would not do.
     place = step.place._replace(folder=step.folder, source=step.rule.run)
     try:
-        ready = launch.prepare(call, None, place, effects.tool_env())
+        ready = launch.prepare(call, None, place, effects.tool_env(), for_project=True)
     except launch.Unavailable as problem:
-        return RuleResult(Case.UNAVAILABLE, b"", str(problem).replace("this call", "this project"))
+        return RuleResult(Case.UNAVAILABLE, b"", str(problem))
     own = filter(os.path.isdir, locate.bin_folders(step.folder, step.root) if place.trusted else ())
     ready = ready._replace(
         env={**ready.env, "PATH": os.pathsep.join([*own, *programs.search_path(ready.env)])}

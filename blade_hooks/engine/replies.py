@@ -34,6 +34,7 @@ class Message(NamedTuple):
     text: str
     path: Path | None = None  # the file of a finding or a change
     is_change: bool = False
+    is_fix: bool = False  # the change is more than layout
 
 
 def denial(messages: Sequence[Message]) -> str:
@@ -79,7 +80,7 @@ def summed_up(messages: list[Message]) -> list[Message]:
     changes = [one for one in messages if one.is_change]
     if len(changes) <= _MOST_CHANGES:
         return messages
-    fixes = sum(one.text.startswith("blade-hooks fixed") for one in changes)
+    fixes = sum(one.is_fix for one in changes)
     names = ", ".join(text.one_line(one.path.name) for one in changes[:5] if one.path)
     line = f"blade-hooks changed {len(changes)} files ({names}, …)"
     line += f", and made fixes in {fixes}" if fixes else ": it laid out the lines that had changed"
@@ -204,13 +205,13 @@ def about_file(
         edit, left = seen, notebook.code(left) or seen.text
     if left != edit.text and not step.event.by_hand:
         by_fixer = any(one.result.text != one.given and any(c.fixes for c in one.step.calls) for one in runs)
-        fixed = (by_fixer and edit.finished) or not meaning.is_layout(
-            edit.path.suffix.lower(), edit.text, left
-        )
-        yield Message(To.MODEL, feedback.change(name, edit.text, left, fixed), path, is_change=True)
+        suffix = edit.path.suffix.lower()
+        fixed = (by_fixer and edit.finished) or not meaning.is_layout(suffix, edit.text, left)
+        told = feedback.change(name, edit.text, left, fixed)
+        yield (change := Message(To.MODEL, told, path, is_change=True, is_fix=fixed))
         if fixed:
-            yield Message(
-                To.USER, f"blade-hooks fixed {name}: {feedback.fix(edit.text, left)}", path, is_change=True
+            yield change._replace(
+                to=To.USER, text=f"blade-hooks fixed {name}: {feedback.fix(edit.text, left)}"
             )
     remaining = feedback.findings(name, edit, left, [one.result for one in runs])
     yield from (Message(To.MODEL, line, path) for line in remaining)

@@ -10,7 +10,7 @@ from blade_hooks.config import coverage
 from blade_hooks.model import PLACEHOLDERS
 from blade_hooks.setup import globs
 from blade_hooks.setup.survey import Survey
-from blade_hooks.setup.usage import NO_FOLDER, UNKNOWN, Use
+from blade_hooks.setup.usage import NO_FOLDER, UNKNOWN, Use, Why
 from blade_hooks.shell import syntax
 from blade_hooks.tools import filetypes, pins, precommit
 from blade_hooks.tools.presets import Command, Tool
@@ -31,8 +31,10 @@ CHECKER_TIMEOUT = 120_000
 
 
 class Carried(NamedTuple):
-    rule: dict[str, Any]
-    why: str
+    rules: list[dict[str, Any]]
+    why: Why | None
+    lost: list[str]  # a sentence for each thing that could not be carried over
+    refused: bool  # one of the project's calls is faulty, and so gets no rule
 
 
 def _counted(uses: Sequence[Use]) -> list[Use]:
@@ -104,50 +106,48 @@ def _template(use: Use, survey: Survey) -> str:
     return re.sub(rf"^(?:npx )?{re.escape(tool.program)}(?= )", start, run) if start else run
 
 
-def rules(tool: Tool, command: Command, survey: Survey) -> tuple[list[Carried], list[str]]:
-    """The rules for one command, if the project calls it, and what could not be carried over."""
+def _fault(use: Use) -> str:
+    """Why the settings would refuse a rule for this call, or ""."""
+    if malformed := [one for one in (*use.files, *use.exclude) if not coverage.is_sound(one)]:
+        return f"the pattern {malformed[0]} is malformed"
+    if unknown := [one for one in use.types if one not in filetypes.known()]:
+        return f"{unknown[0]} is no file type"
+    return ""
+
+
+def rules(tool: Tool, command: Command, survey: Survey) -> Carried:
+    """The rules for one command, if the project calls it."""
     every = [one for one in survey.uses if one.command is command]
-    uses, made = list(_joined(_counted(every))), dict[object, Carried]()
+    uses, made = list(_joined(_counted(every))), dict[object, dict[str, Any]]()
     lost = [
         f"{one.task.source}: {what} is only known when it runs {tool.name}"
         for one in uses or every
         for what in one.lost
     ]
-    for use in uses:
-        if faulty := [one for one in (*use.files, *use.exclude) if not coverage.is_sound(one)]:
-            lost.append(
-                f"{use.task.source}: the pattern {faulty[0]} is malformed, so {tool.name} gets no rule"
-            )
-            continue
-        if unknown := [one for one in use.types if one not in filetypes.known()]:
-            lost.append(f"{use.task.source}: {unknown[0]} is no file type, so {tool.name} gets no rule")
-            continue
-        # A package that checks all of itself does so in its own way.
+    sound = [use for use in uses if not _fault(use)]
+    lost += (
+        f"{one.task.source}: {_fault(one)}, so {tool.name} gets no rule" for one in uses if one not in sound
+    )
+    for use in sound:
+        # A package whose own call covers all of its files is left to that call.
         inner = [
             one for one in uses if use.folder in one.folder.parents and one.files == globs.whole(one.folder)
         ]
         exclude = [*use.exclude, *(pattern for one in inner for pattern in one.files)]
         rule: dict[str, Any] = {"run": _template(use, survey), "scope": "edited", "from": use.task.source}
-        where = {
-            "cwd": [str(use.folder)] * (use.folder != _ROOT),
-            "files": list(use.files),
-            "exclude": exclude,
-        }
-        rule |= {key: value for key, value in (where | {"types": list(use.types)}).items() if value}
+        folders = [] if use.folder == _ROOT else [str(use.folder)]
+        where = {"cwd": folders, "files": list(use.files), "exclude": exclude, "types": list(use.types)}
+        rule |= {key: value for key, value in where.items() if value}
         # Packages that make the same call share a rule. A regular expression counts from one folder only.
         alone = use.folder == _ROOT or any(one.startswith(coverage.REGEX) for one in use.files)
         key = len(made) if alone else (rule["run"], tuple(exclude), use.types)
         if key in made:
             for name in ("cwd", "files"):
-                made[key].rule[name] += where[name]
+                made[key][name] += where[name]
         else:
-            made[key] = Carried(rule, _why(use))
-    return list(made.values()), list(dict.fromkeys(lost))
-
-
-def _why(use: Use) -> str:
-    task = use.task
-    return f"{task.source} has the hook {task.name}" if task.hook else f"{task.source} runs it"
+            made[key] = rule
+    why = sound[0].why if sound else None
+    return Carried(list(made.values()), why, list(dict.fromkeys(lost)), refused=sound != uses)
 
 
 def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from blade_hooks.setup import globs
 from blade_hooks.setup.survey import Survey
+from blade_hooks.setup.usage import Why
 from blade_hooks.tools import precommit, presets, toolconfig
 from blade_hooks.tools.calls import Call
 from blade_hooks.tools.presets import Command, Tool
@@ -18,7 +19,7 @@ _ROOT = PurePosixPath()
 
 class Choice(NamedTuple):
     tool: Tool
-    why: str
+    why: Why
     files: tuple[str, ...] = ()  # gitignore-style, from the root; none means everywhere
     exclude: tuple[str, ...] = ()
     commands: tuple[Command, ...] = ()  # those of the tool's commands that the project uses
@@ -34,7 +35,7 @@ class _Weight(IntEnum):
 class _Sign(NamedTuple):
     folder: PurePosixPath
     weight: _Weight
-    why: str
+    why: Why
 
 
 class _Claim(NamedTuple):
@@ -64,7 +65,7 @@ def checkers(survey: Survey) -> Iterator[Choice]:
     """The type checkers and their like that the project uses."""
     for tool in presets.load().checkers.values():
         caller, _ = _calls(tool, tool.commands[0], survey)
-        if why := caller or next((sign.why for sign in _signs(tool, survey)), ""):
+        if why := caller or next((sign.why for sign in _signs(tool, survey)), None):
             yield Choice(tool, why)
 
 
@@ -72,10 +73,10 @@ def _present(source: str, weight: _Weight, survey: Survey) -> Iterator[_Sign]:
     name, _, key = source.partition("#")
     for path in survey.named.get(name, ()):
         if not key:
-            yield _Sign(_ROOT if "*" in name else path.parent, weight, f"{path} exists")
+            yield _Sign(_ROOT if "*" in name else path.parent, weight, Why(f"{path} exists"))
         elif toolconfig.section(survey.root / path, key) is not None:
             shown = f'"{key}"' if ".json" in name else f"[{key}]"
-            yield _Sign(path.parent, _Weight.CONFIG, f"{path} has {shown}")
+            yield _Sign(path.parent, _Weight.CONFIG, Why(f"{path} has {shown}"))
 
 
 def _signs(tool: Tool, survey: Survey) -> list[_Sign]:
@@ -86,7 +87,8 @@ def _signs(tool: Tool, survey: Survey) -> list[_Sign]:
         for name in tool.detect.dependencies:
             for path in survey.dependencies.get(name, ()):
                 folder = path.parent.parent if path.parent.name == "requirements" else path.parent
-                signs.append(_Sign(folder, _Weight.DEPENDENCY, f"{path} lists {name.removeprefix('gem:')}"))
+                why = Why(f"{path} lists {name.removeprefix('gem:')}")
+                signs.append(_Sign(folder, _Weight.DEPENDENCY, why))
     for source in tool.detect.files:
         signs += _present(source, _Weight.MARKER, survey)
     return signs
@@ -130,16 +132,15 @@ def _own_tables(tool: Tool, command: Command, survey: Survey) -> list[_Sign]:
     return [sign for table in tables for sign in _present(table, _Weight.CONFIG, survey)]
 
 
-def _calls(tool: Tool, command: Command, survey: Survey) -> tuple[str | None, list[_Sign]]:
+def _calls(tool: Tool, command: Command, survey: Survey) -> tuple[Why | None, list[_Sign]]:
     """Why we think that the project runs the command, and its pre-commit hooks."""
     uses = [use for use in survey.uses if use.command is command]
     hooked = []
     for use in (one for one in uses if one.task.hook):
         folder = re.match(r"re:\^?(\w[\w-]*(?:/[\w-]+)*)/", "".join(use.task.files))
         if folder or not use.task.files:
-            why = f"{use.task.source} has the hook {use.task.name}"
-            hooked.append(_Sign(use.folder / (folder[1] if folder else ""), _Weight.CONFIG, why))
-    called = (f"{use.task.source} runs {precommit.spellings(tool, command)[0]}" for use in uses)
+            hooked.append(_Sign(use.folder / (folder[1] if folder else ""), _Weight.CONFIG, use.why))
+    called = (Why(f"{use.task.source} runs {precommit.spellings(tool, command)[0]}") for use in uses)
     return hooked[0].why if hooked else next(called, None), hooked
 
 
@@ -194,6 +195,7 @@ def _choose(claim: _Claim, rivals: list[_Claim]) -> Choice | None:
     if not tops:
         return None
     why = max(_signs_for(claim, tops[0]), key=lambda sign: sign.weight).why
-    more = f" (one of {len(tops)} folders)" if len(tops) > 1 else ""
+    if len(tops) > 1 and not why.hook:
+        why = Why(f"{why} (one of {len(tops)} folders)")
     folders = () if tops == [_ROOT] else tuple(map(globs.escaped, tops))
-    return Choice(claim.tool, why + more, folders, tuple(exclude))
+    return Choice(claim.tool, why, folders, tuple(exclude))

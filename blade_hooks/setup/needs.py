@@ -21,7 +21,8 @@ class Need(NamedTuple):
     pin: Pin | None
     folder: Path
     ready: Launch | None
-    fault: str  # why it is not ready, with the fix
+    fault: str = ""  # why it is not ready, with the fix
+    not_installed: bool = False  # the fault is one that installing the tool would mend
 
 
 def of(project: Project, env: Mapping[str, str]) -> list[Need]:
@@ -30,9 +31,8 @@ def of(project: Project, env: Mapping[str, str]) -> list[Need]:
     listing, found = git.listing(project.root, env) if rules else [], dict[object, Need]()
     for rule in rules.values():
         for need in _of_rule(rule, project, listing, env):
-            found.setdefault(
-                (need.call.tool.program, need.fault, need.ready and need.ready.program.argv), need
-            )
+            copy = need.ready and need.ready.program.argv
+            found.setdefault((need.call.tool.program, need.fault, copy), need)
     return list(found.values())
 
 
@@ -55,10 +55,6 @@ def _in(folder: Path, call: Call, rule: Rule, project: Project, env: Mapping[str
     place = coverage.place(project.place_of(None), rule.fields, path, project.root)
     pin = launch.pin_of(call, folder, place)
     try:
-        return Need(call, pin, folder, launch.prepare(call, path, place, env), "")
+        return Need(call, pin, folder, launch.prepare(call, path, place, env, for_project=True))
     except launch.Unavailable as problem:
-        name = path.relative_to(project.root).as_posix()
-        fault = (
-            str(problem).replace(f"{name} was left as it is: ", "").replace(f"for {name}", "for this project")
-        )
-        return Need(call, pin, folder, None, fault)
+        return Need(call, pin, folder, None, str(problem), isinstance(problem, launch.NotInstalled))

@@ -48,7 +48,7 @@ class Survey:
         self.named: dict[str, list[PurePosixPath]] = defaultdict(list)
         self.dependencies: dict[str, list[PurePosixPath]] = defaultdict(list)  # the manifests that list each
         self.tasks: list[tasks.Task] = []
-        self.unread: list[str] = []  # each file that could have named a tool, with its fault
+        self.unread: dict[str, str] = {}  # the fault of each unreadable file that could have named a tool
         listing = (
             name
             for name in (git.listing(root, os.environ) if self.is_project else ())
@@ -61,12 +61,12 @@ class Survey:
                 self.named[base].append(PurePosixPath(name))
             telling = (has_tasks := tasks.holds_tasks(name)) or base in wanted or _is_requirements(name)
             if telling and (fault := toolconfig.fault(root / name)):
-                self.unread.append(name.removesuffix(base) + fault)
+                self.unread[name] = name.removesuffix(base) + fault
             elif has_tasks:
                 try:
                     self.tasks += list(tasks.of(root, name))
                 except tasks.Unreadable as cause:
-                    self.unread.append(f"{name}: {cause}. Correct it, or write its rules by hand.")
+                    self.unread[name] = f"{name}: {cause}. Correct it, or write its rules by hand."
             if suffix in wanted and suffix not in self.named:
                 self.named[suffix].append(PurePosixPath(name))
             for dependency in _dependencies(root, name, base):

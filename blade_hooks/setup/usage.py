@@ -16,7 +16,8 @@ from blade_hooks.tools import calls, pins, precommit, presets, toolconfig
 from blade_hooks.tools.presets import Command, Tool
 
 UNKNOWN = "\0"  # stands for a word that is only known when the task runs
-NO_FOLDER = "the folder that it runs in"
+# What a Use may have lost, in the words that init shows.
+NO_FOLDER, _NO_FILES = "the folder that it runs in", "its list of files"
 # These flags change how a tool reports, caches or finds its files, and not what it makes of one.
 _IDLE_SWITCH = re.compile(
     r"-v|--(?:verbose|(?:no-)?(?:cache|colou?r|progress)|exit-(?:zero|non-zero.*)|show-.*|statistics|all|recursive"
@@ -30,7 +31,20 @@ _IDLE_OPTION = re.compile(
 _NAMES_A_PATH = re.compile(r"config|path|file|dir|rc$|ignore|exclude|skip|root|src|project|relative-to|^-c$")
 
 
+class Why(NamedTuple):
+    """What shows that the project uses a tool."""
+
+    words: str
+    for_several: str = ""  # the words for a line that names several tools, if they differ
+    hook: str = ""  # the id of a pre-commit hook
+
+    def __str__(self) -> str:
+        return f"{self.words} {self.hook}".rstrip()
+
+
 class Use(NamedTuple):
+    """One call of a tool in a task."""
+
     tool: Tool
     command: Command
     task: Task
@@ -44,6 +58,13 @@ class Use(NamedTuple):
     types: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()  # what could not be carried over
     version: str = ""  # if the call itself names one
+
+    @property
+    def why(self) -> Why:
+        source = self.task.source
+        if self.task.hook:
+            return Why(f"{source} has the hook", f"{source} has the hooks", self.task.name)
+        return Why(f"{source} runs it", f"{source} runs them")
 
 
 class _Line(NamedTuple):
@@ -178,7 +199,7 @@ def _read(use: Use, root: Path) -> Use:
         seen.add(flag)
         kinds = [one.syntax for one in tool.excludes if flag.lstrip("-") in one.keys]
         if UNKNOWN in words:
-            lost.append(f"the value of {flag}" if words[1:] else "its list of files")
+            lost.append(f"the value of {flag}" if words[1:] else _NO_FILES)
         elif not flag.startswith("-"):
             (exclude if words[0].startswith("!") else files).extend(
                 globs.from_folder(words[0].lstrip("!"), folder)
@@ -198,8 +219,8 @@ def _read(use: Use, root: Path) -> Use:
         ):
             options += words
     if task.is_hook and not files:
-        files, lost = list(task.files or globs.whole(folder)), [one for one in lost if "list of" not in one]
-    elif "its list of files" in lost or not files or {"/", globs.escaped(folder).rstrip("/")} & {*files}:
+        files, lost = list(task.files or globs.whole(folder)), [one for one in lost if one != _NO_FILES]
+    elif _NO_FILES in lost or not files or {"/", globs.escaped(folder).rstrip("/")} & {*files}:
         files = list(globs.whole(folder))
     if suffixes:  # they only say what to look for in a folder
         tops = [one for one in files or [""] if (root / one.strip("/")).is_dir()]

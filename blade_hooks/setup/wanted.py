@@ -8,6 +8,7 @@ from blade_hooks.config import layers, schema
 from blade_hooks.setup import carry, detect, edits
 from blade_hooks.setup.edits import Document
 from blade_hooks.setup.survey import Survey
+from blade_hooks.setup.usage import Why
 from blade_hooks.tools import presets
 from blade_hooks.tools.calls import Call
 from blade_hooks.tools.presets import Command, Tool
@@ -18,7 +19,7 @@ _CARRIED_KEYS = ("run", "from", "cwd", "files", "exclude", "types")
 class Wanted(NamedTuple):
     tool: Tool
     command: Command
-    why: str
+    why: Why | None  # None if the user has named the tool, and nothing in the project shows it
     rules: list[Document]
     usual: Document  # the rule for a project that does not call it
 
@@ -44,12 +45,12 @@ def find(survey: Survey, named: Collection[str] = ()) -> tuple[list[Wanted], lis
             uses = [one for one in survey.uses if one.command is command]
             if not (named or choice or any(one.direct and (one.checks or one.task.is_hook) for one in uses)):
                 continue
-            carried, notes = carry.rules(tool, command, survey)
-            lost += notes
-            if carried:
-                found.append(Wanted(tool, command, carried[0].why, [one.rule for one in carried], usual))
-            elif named or (choice and not any("no rule" in note for note in notes)):
-                found.append(Wanted(tool, command, choice.why if choice else "", [usual], usual))
+            carried = carry.rules(tool, command, survey)
+            lost += carried.lost
+            if carried.rules:
+                found.append(Wanted(tool, command, carried.why, carried.rules, usual))
+            elif named or (choice and not carried.refused):
+                found.append(Wanted(tool, command, choice.why if choice else None, [usual], usual))
     # Drop a tool that another chosen tool runs on every file, or its findings would come twice.
     covering = (
         one
@@ -126,7 +127,7 @@ def bring_in_step(post: Document, wanted: Sequence[Wanted], survey: Survey, all_
 
     Without `all_tools`, only the carried rules of the wanted tools are looked at.
     """
-    unread = [[fault.partition(":")[0]] for fault in survey.unread]
+    unread = [[name] for name in survey.unread]
     frozen = [
         item for items in post.values() for item in layers.listed(items) if _core(item).get("from") in unread
     ]

@@ -16,7 +16,7 @@ RUFF = "[tool.ruff]\nline-length = 100\n"
 
 def detect(root):
     survey = Survey(root)
-    return choices(survey), survey.unread
+    return choices(survey), list(survey.unread.values())
 
 
 def package(*names, **more):
@@ -102,7 +102,9 @@ def tools_for(root, name):
     ],
 )
 def test_evidence(project, files, name, why):
-    assert [(label(c), c.why, c.files, c.exclude) for c in detect(project(files))[0]] == [(name, why, (), ())]
+    assert [(label(c), str(c.why), c.files, c.exclude) for c in detect(project(files))[0]] == [
+        (name, why, (), ())
+    ]
 
 
 @pytest.mark.parametrize(

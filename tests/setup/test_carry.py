@@ -335,6 +335,17 @@ def test_a_hook_that_does_more_than_format_is_never_removed(space):
     assert "pytest" in space.read(".claude/settings.json")
 
 
+def test_init_names_the_tools_that_have_one_reason_on_one_line(space):
+    hooks = "".join(f"- repo: x\n  hooks:\n  - id: {name}\n" for name in ("black", "isort"))
+    space.put(".pre-commit-config.yaml", f"repos:\n{hooks}")
+    assert "black, isort: .pre-commit-config.yaml has the hooks\n" in init(space, "--dry-run")
+    space.put(".pre-commit-config.yaml", "")
+    theirs = {"type": "command", "command": "black . && isort ."}
+    space.put(".claude/settings.json", {"hooks": {"PostToolUse": [{"hooks": [theirs]}]}})
+    said = init(space, "--take-over", "--dry-run")
+    assert "black, isort: the hook that is taken over runs them\n" in said
+
+
 def test_two_stray_words_do_not_make_a_file_generated(space):
     space.settings("black {file_path}")
     space.write("a.py", "# It does never change.\n" + "# ...\n" * 9 + "# generated code is quicker\nx=1\n")
