@@ -4,9 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 
 from blade_hooks import hook
@@ -126,9 +124,8 @@ def _failures(found: Project) -> Iterator[Check]:
 
     A syntax error is the file's fault, and a missing tool has been looked for just now.
     """
-    since = (datetime.now(UTC) - timedelta(days=1)).isoformat()
     pending = {rule.run for rule in found.rules}
-    for entry in takewhile(lambda one: str(one.get("time")) > since, log.read(newest_first=True)):
+    for entry in log.of_last_day():
         ours = entry.get("project") == str(found.root) and entry.get("rule") in pending
         if ours and entry["outcome"] != Outcome.SKIPPED:
             pending.remove(entry["rule"])

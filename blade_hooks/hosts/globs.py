@@ -2,11 +2,11 @@
 
 import fnmatch
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from blade_hooks.hosts.fields import absolute
+from blade_hooks.system.patterns import expanded
 
 _NEVER_BY_WILDCARD = (".git", "node_modules")
 
@@ -22,7 +22,7 @@ def _matching(patterns: Iterable[str], cwd: Path) -> Iterator[Path]:
         if os.path.isfile(path := absolute(pattern := pattern.replace("\\", "/"), cwd)):
             yield path
             continue
-        for choice in _choices(pattern):
+        for choice in expanded(pattern):
             # The part that the pattern shares with the working folder may itself hold a bracket.
             whole = absolute(choice, cwd)
             start = next(
@@ -31,19 +31,10 @@ def _matching(patterns: Iterable[str], cwd: Path) -> Iterator[Path]:
             yield from _below(start, whole.relative_to(start).parts)
 
 
-def _choices(pattern: str) -> list[str]:
-    """`*.{js,ts}` is two patterns. Past a few hundred of them, a wildcard stands in for the rest."""
-    choices = [pattern]
-    while (found := re.search(r"\{([^{}]*)\}", choices[0])) and len(choices) < 500:
-        first = choices.pop(0)
-        choices += [first[: found.start()] + one + first[found.end() :] for one in found[1].split(",")]
-        choices.sort(key=lambda one: "}" not in one)
-    return [re.sub(r"\{.*\}", "*", one) for one in choices]
-
-
 def _below(path: Path, parts: tuple[str, ...]) -> Iterator[Path]:
     if not parts:
-        yield from [path] * os.path.isfile(path)
+        if os.path.isfile(path):
+            yield path
         return
     try:
         names = sorted(os.listdir(path))

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from blade_hooks.config.coverage import REGEX
+from blade_hooks.system.patterns import expanded as without_braces
 
 Patterns = tuple[str, ...]
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*|[^{}]+)\}|([@+?*])\(([^()]*)\)|(?<!!)\(([^()]*\|[^()]*)\)")
+_GROUP = re.compile(r"([@+?*])\(([^()]*)\)|(?<!!)\(([^()]*\|[^()]*)\)")
 
 
 def escaped(folder: PurePosixPath) -> str:
@@ -22,12 +23,13 @@ def whole(folder: PurePosixPath) -> Patterns:
 
 def expanded(pattern: str) -> list[str]:
     """One pattern for each choice in `{a,b}` or `@(a|b)`, which gitignore-style patterns lack."""
-    if not (found := _CHOICE.search(pattern)):
-        return [pattern]
-    choices = found[1].split(",") if found[1] else (found[3] or found[4] or "").split("|")
-    choices += [""] * (found[2] in ("?", "*"))
-    rest = (expanded(pattern[: found.start()] + one + pattern[found.end() :]) for one in choices[:50])
-    return [one for group in rest for one in group][:500]
+    while group := _GROUP.search(pattern):
+        choices = (group[2] or group[3] or "").split("|")
+        if group[1] in ("?", "*"):  # such a group may also match nothing
+            choices.append("")
+        braces = f"{{{','.join(choices)}}}" if choices[1:] else choices[0]
+        pattern = pattern[: group.start()] + braces + pattern[group.end() :]
+    return without_braces(pattern)
 
 
 def from_folder(pattern: str, folder: PurePosixPath) -> list[str]:
@@ -40,13 +42,10 @@ def for_hook(patterns: Sequence[str], folder: PurePosixPath) -> tuple[Patterns, 
     """(files, exclude) for a git hook's patterns, in which one with no slash matches at any depth."""
     wanted, unwanted = list[str](), list[str]()
     for pattern in patterns:
-        negated = re.fullmatch(r"(.*?)!\(([^()]*)\)(.*)", pattern)  # !(a|b).js is any other *.js
-        parts = (
-            [(f"{negated[1]}*{negated[3]}", wanted), (negated.expand(r"\1@(\2)\3"), unwanted)]
-            if negated
-            else []
-        )
-        for part, into in parts or [(pattern, wanted)]:
+        parts = [(pattern, wanted)]
+        if negated := re.fullmatch(r"(.*?)!\(([^()]*)\)(.*)", pattern):  # !(a|b).js is any other *.js
+            parts = [(f"{negated[1]}*{negated[3]}", wanted), (negated.expand(r"\1@(\2)\3"), unwanted)]
+        for part, into in parts:
             for one in expanded(part):
                 anywhere = f"{escaped(folder)}**/{one}" if folder.parts else one
                 into += from_folder(one, folder) if "/" in one else [anywhere]

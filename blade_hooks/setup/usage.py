@@ -75,21 +75,18 @@ class _Line(NamedTuple):
 
 def _lines(script: str, start: PurePosixPath, root: Path, depth: int = 0) -> Iterator[_Line]:
     """Each command in a shell text."""
-    folders = [(float("inf"), start)]  # (where it ends, the folder): `cd` lasts for its subshell
+    here = syntax.WorkingFolder(start)
     for node in syntax.walk(syntax.parse(script.encode(errors="replace"))):
-        while node.start_byte >= folders[-1][0]:
-            folders.pop()
-        if node.type in ("subshell", "command_substitution"):
-            folders.append((node.end_byte, folders[-1][1]))
+        here.reach(node)
         if node.type != "command" or not (nodes := syntax.words(node)):
             continue
         words = [UNKNOWN if (word := syntax.literal(one)) is None else word for one in nodes]
         if words[0] == UNKNOWN:  # as in ${BIN}/black, or $PYTHON -m black
             words[0] = re.sub(r'.*(?:[)}]|\$\w+)|"', "", syntax.text(nodes[0])) or "env"
         if words[0] in ("cd", "pushd") and words[1:]:
-            folders[-1] = (folders[-1][0], folders[-1][1] / words[1])
+            here.path /= words[1]
             continue
-        folder, words = _in_package(folders[-1][1], words)
+        folder, words = _in_package(here.path, words)
         if (inner := _inner_scripts(words, root / str(folder).replace(UNKNOWN, "?"))) is None:
             yield _Line(folder, _without_starters(words), words)
         for one in inner or () if depth < 3 else ():

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache
+from typing import Generic, TypeVar
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -35,6 +36,23 @@ READERS = re.compile(
 )
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 FIXED = ("word", "number", "raw_string", "string", "string_content", '"', "concatenation", "command_name")
+
+_Path = TypeVar("_Path")
+
+
+class WorkingFolder(Generic[_Path]):
+    """The folder that a script is in, for a caller that walks its nodes and sets `path` at each `cd`."""
+
+    def __init__(self, path: _Path) -> None:
+        self.path = path
+        self._outer: list[tuple[int, _Path]] = []  # where each open subshell ends, and the folder before it
+
+    def reach(self, node: Node) -> None:
+        """Call this for each node in source order, so that a `cd` lasts only as long as its subshell."""
+        while self._outer and node.start_byte >= self._outer[-1][0]:
+            self.path = self._outer.pop()[1]
+        if node.type in ("subshell", "command_substitution"):
+            self._outer.append((node.end_byte, self.path))
 
 
 @cache

@@ -22,7 +22,7 @@ _ONLY_LOOKS = re.compile(
     r"(status|diff|log|show|add|stage|commit|grep|blame|ls-files|branch|rev-parse|push|fetch|tag|remote|config"
     r"|update-index|stash (list|show)|(checkout -b|switch -c) \S+$)( |$)"
 )
-# Any other word in a git command may be an alias.
+# A word after `git` that is neither one of these nor one of those above may be an alias.
 _GIT_VERBS = re.compile(
     r"checkout|switch|restore|reset|stash|merge|pull|rebase|cherry-pick|revert|apply|am|mv|rm|clean"
 )
@@ -34,7 +34,7 @@ _QUOTED_NAME = re.compile(r"""["']([\w./ @-]{1,200}\.\w{1,10})\\?["']""")
 class Does(IntFlag):
     WRITES = auto()  # not all of its programs are known only to look
     EDITS_UNNAMED = auto()  # it plainly edits files, but which is only known when it runs
-    PATCHES = auto()  # git may have stored the result, though git did not bring it
+    PATCHES = auto()  # it applies a patch, so a new text is the agent's work even if git has stored it too
     SWITCHES = auto()  # git checks out another commit
     RESTORES = auto()  # git, tar or the like may bring texts that are in no checked-out commit
     COMMITS = auto()
@@ -56,8 +56,10 @@ Alias = Callable[[str, Path], str]  # what a word after `git` stands for in a fo
 
 
 def read(command: str, cwd: Path, alias: Alias = lambda *_: "") -> Writes:
+    if len(command) > limits.SHELL_COMMAND:
+        return Writes({})
     reader = _Reader(cwd, alias)
-    reader.read(command if len(command) <= limits.SHELL_COMMAND else "too-long")
+    reader.read(command)
     brings = reader.does & (Does.SWITCHES | Does.RESTORES)
     unsure = [] if brings else [path for path in reader.given if path not in reader.copies]
     named = {path: reader.copies.get(path, path) for path in [*reader.written, *unsure][:MOST_FILES]}
@@ -69,7 +71,7 @@ def read(command: str, cwd: Path, alias: Alias = lambda *_: "") -> Writes:
 class _Reader:
     def __init__(self, cwd: Path, alias: Alias) -> None:
         self.alias = alias
-        self.folders = [(float("inf"), cwd)]  # (where it ends, the folder): `cd` lasts for its subshell
+        self.here = syntax.WorkingFolder(cwd)
         self.variables: dict[str, list[str]] = {}
         self.written: dict[Path, None] = {}  # by a redirection, tee or sed -i
         self.given: dict[Path, None] = {}  # to some other program
@@ -81,11 +83,9 @@ class _Reader:
 
     def read(self, command: str, depth: int = 0) -> None:
         for node in itertools.islice(syntax.walk(syntax.parse(command.encode(errors="replace"))), 20_000):
-            while not depth and node.start_byte >= self.folders[-1][0]:
-                self.folders.pop()
-            if node.type in ("subshell", "command_substitution") and not depth:
-                self.folders.append((node.end_byte, self.folders[-1][1]))
-            elif node.type in ("variable_assignment", "for_statement"):
+            if not depth:  # the positions in an inner script, as in `sh -c`, count from its own start
+                self.here.reach(node)
+            if node.type in ("variable_assignment", "for_statement"):
                 name = node.child_by_field_name("name") or node.child_by_field_name("variable")
                 values = [word for one in node.children_by_field_name("value") for word in self.expand(one)]
                 self.variables[syntax.text(name) if name else ""] = values[:MOST_FILES]
@@ -103,7 +103,7 @@ class _Reader:
         if (plain := syntax.literal(word)) is not None:
             return [plain]
         source = re.sub(r"\$\((?:which|command -v) (\S+)\)", r"\1", syntax.text(word)[:4096].replace('"', ""))
-        known = self.variables | {"PWD": [str(self.folders[-1][1])], "HOME": ["~"]}
+        known = self.variables | {"PWD": [str(self.here.path)], "HOME": ["~"]}
         parts = re.split(r"\$\{?(\w+)\}?", source)
         choices = [known.get(part, []) if index % 2 else [part] for index, part in enumerate(parts)]
         return ["".join(one) for one in itertools.islice(itertools.product(*choices), MOST_FILES)]
@@ -114,7 +114,7 @@ class _Reader:
             if not word or "\0" in word or len(word) > 1024:
                 continue
             word = os.path.expanduser(word) if word.startswith("~/") else word
-            folder = self.folders[-1][1]
+            folder = self.here.path
             yield Path(os.path.normpath(folder / word))
             # A pattern is followed within one folder only, so the size of the tree never matters.
             if re.search(r"[*?]", os.path.basename(word)) and not re.search(r"[*?]", os.path.dirname(word)):
@@ -150,18 +150,21 @@ class _Reader:
             and (name == "eval" or (name in _SHELLS and re.fullmatch("-[a-z]*c", args[0])))
         )
         if not (inline and all(operands)) and not _only_looks(name, args):
-            self.does |= Does.WRITES | _PATCHING * (name == "patch")
+            self.does |= Does.WRITES
+        if name == "patch":
+            self.does |= _PATCHING
         if name == "wait":
             self.does &= ~Does.DETACHES
         handed = "xargs" in argv or "-exec" in args or not all(operands)
         if handed and {"sed", "gsed", "perl"} & {*argv} and _in_place(args):
             self.does |= Does.EDITS_UNNAMED
         if name in ("cd", "pushd", "popd"):
-            end, here = self.folders[-1]
+            here = self.here.path
             back = self.left.pop() if (name == "popd" or args == ["-"]) and self.left else here
-            self.left += [here] * (name != "popd")
-            self.folders[-1] = (end, next(self.paths(operands), back))
-            self.visited.append(self.folders[-1][1])
+            if name != "popd":
+                self.left.append(here)
+            self.here.path = next(self.paths(operands), back)
+            self.visited.append(self.here.path)
         elif name == "find" and (mover := re.search(r"-exec (?:cp|mv) .*?(\S+) [;+]$", " ".join(args))):
             self.brought(list(self.paths([mover[1]])))
         elif name in ("cp", "mv") and "-t" in args[:-1]:
@@ -174,24 +177,25 @@ class _Reader:
         elif name in ("tee", "sponge") or (name in ("sed", "gsed", "perl") and _in_place(args)):
             self.written |= dict.fromkeys(self.paths(operands))
         elif inline:
-            outer = self.folders[-1]
+            outer = self.here.path
             self.read(" ".join(args) if name == "eval" else operands[0], depth + 1)
-            self.folders[-1] = outer
+            self.here.path = outer
         elif not syntax.READERS.fullmatch(name) and not _UNPACKERS.fullmatch(name) and name != "sed":
             # An inline script names its files in quotes.
             scripts = [*args, *(syntax.text(one) for one in redirects if one.type == "heredoc_redirect")]
             self.given |= dict.fromkeys(self.paths([*args, *_QUOTED_NAME.findall("\n".join(scripts))]))
 
     def brought(self, named: list[Path]) -> None:
+        """Note files that get a text which the agent did not write, as from git or an archive."""
         for path in named:
             self.written.pop(path, None)
             self.copies[path] = path
 
     def git(self, args: list[str], targets: list[Path], depth: int) -> None:
-        outer = end, folder = self.folders[-1]
+        outer = folder = self.here.path
         while args and args[0].startswith("-"):
-            folder = next(self.paths(args[1:2]), folder) if args[0] == "-C" else folder
-            self.folders[-1] = end, folder
+            if args[0] == "-C":
+                self.here.path = folder = next(self.paths(args[1:2]), folder)
             args = args[2 if args[0] in ("-C", "-c", "--git-dir", "--work-tree", "--namespace") else 1 :]
         verb, *rest = args or ["status"]
         operands = [arg for arg in rest if not arg.startswith("-")]
@@ -211,9 +215,12 @@ class _Reader:
             )
             self.does |= Does.SWITCHES if verb in ("checkout", "switch") and plain else Does.RESTORES
             self.brought(named)
-        self.does |= Does.WRITES * (not looks) | Does.COMMITS * ("--continue" in rest)
+        if not looks:
+            self.does |= Does.WRITES
+        if "--continue" in rest:
+            self.does |= Does.COMMITS
         self.visited.append(folder)
-        self.folders[-1] = outer
+        self.here.path = outer
         self.brought(targets)
 
     def stage(self, commit: bool, args: list[str]) -> None:
@@ -226,14 +233,16 @@ class _Reader:
         ]
         flags = " ".join(arg for arg in words if arg.startswith("-"))
         named = [arg for arg in words if not arg.startswith("-")]
-        if re.search(r"--dry-run|--intent-to-add" + r"|(?<!\S)-[a-zA-Z]*[nN]" * (not commit), flags):
+        in_short = not commit and re.search(r"(?<!\S)-[a-zA-Z]*[nN]", flags)  # a commit's -n is --no-verify
+        if in_short or re.search("--dry-run|--intent-to-add", flags):
             return
         # An empty word stands for one that is only known when the command runs.
         unknown = not all(named) or re.search("[*?:$`]|{}", "".join(named))
         every = unknown or (re.search(r"(?<!\S)-[b-ln-z]*a|--all(?!ow)", flags) if commit else not named)
-        folder = self.folders[-1][1]
+        folder = self.here.path
         self.stages += [git.top(folder) or folder] if every else self.paths(named)
-        self.does |= Does.COMMITS * commit
+        if commit:
+            self.does |= Does.COMMITS
 
     def copy(self, sources: list[Path], destinations: list[Path], into: bool = False) -> None:
         for destination, source in itertools.product(destinations[:1], sources):

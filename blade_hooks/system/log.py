@@ -5,7 +5,8 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ def append(entries: Iterable[Entry]) -> None:
             with open(os.open(name, flags, 0o600), "a+b", buffering=0) as file:
                 if size := file.tell():
                     file.seek(size - 1)
-                    data = b"\n" * (file.read(1) != b"\n") + data  # a full disk cut the last line short
+                    if file.read(1) != b"\n":  # a full disk has cut the last line short
+                        data = b"\n" + data
                 while data:
                     data = data[file.write(data) :]
             if size > limits.LOG:
@@ -66,6 +68,12 @@ def read(newest_first: bool = False) -> Iterator[Entry]:
     for name in (path(), _older()) if newest_first else (_older(), path()):
         lines = (files.read(name, 20 * limits.LOG) or b"").splitlines()
         yield from _entries(reversed(lines) if newest_first else lines)
+
+
+def of_last_day() -> Iterator[Entry]:
+    """Newest first."""
+    since = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    return takewhile(lambda entry: entry["time"] > since, read(newest_first=True))
 
 
 def follow(with_trace: bool) -> Iterator[Entry]:
@@ -97,5 +105,6 @@ def _watch_marker() -> Path:
 
 
 def watched() -> bool:
+    """Whether somebody follows the trace. `follow` shows that by touching a file several times a second."""
     found = files.stamp(marker) if paths.exists(marker := _watch_marker()) else None
     return found is not None and time.time_ns() - found[2] < 1e9

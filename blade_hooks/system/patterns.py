@@ -11,6 +11,24 @@ from blade_hooks.system import files, paths
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+_MOST_EXPANDED = 500
+
+
+def expanded(pattern: str) -> list[str]:
+    """`*.{js,ts}` as two patterns. Past a few hundred of them, a wildcard stands in for the rest."""
+    pending, found = [pattern], list[str]()
+    while pending:
+        one = pending.pop()
+        if not (braces := re.search(r"\{([^{}]+)\}", one)):
+            found.append(one)
+        elif len(found) + len(pending) >= _MOST_EXPANDED:
+            found.append(re.sub(r"\{.*\}", "*", one))
+        else:
+            pending += (
+                one[: braces.start()] + part + one[braces.end() :] for part in braces[1].split(",")[::-1]
+            )
+    return found
+
 
 @lru_cache(maxsize=256)
 def compiled(lines: tuple[str, ...]) -> "GitIgnoreSpec":

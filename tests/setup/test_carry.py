@@ -346,6 +346,11 @@ def test_init_names_the_tools_that_have_one_reason_on_one_line(space):
     assert "black, isort: the hook that is taken over runs them\n" in said
 
 
+def test_a_pattern_with_very_many_choices_does_not_stall_init(space):
+    space.put("package.json", {"lint-staged": {"{a,b}" * 40 + ".py": "black"}})
+    assert "black: package.json runs it" in init(space, "--dry-run")
+
+
 def test_two_stray_words_do_not_make_a_file_generated(space):
     space.settings("black {file_path}")
     space.write("a.py", "# It does never change.\n" + "# ...\n" * 9 + "# generated code is quicker\nx=1\n")
