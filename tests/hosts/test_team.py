@@ -40,6 +40,15 @@ def test_trust_writes_no_file_for_an_agent_that_the_user_lacks(team):
     assert "~/.gemini/settings.json, for when it starts in a subfolder" in team.cli("trust")
 
 
+def test_the_user_hears_that_an_agent_cannot_be_sent_back(team):
+    team.cli("init", "--host", "opencode")
+    warning = "OpenCode cannot be sent back to work"
+    team.settings(Stop="true", trust=False)
+    assert warning not in team.cli("trust")
+    team.settings(Stop={"run": "true", "block": True}, trust=False)
+    assert warning in team.cli("trust") and warning in team.cli("doctor")
+
+
 def test_an_extra_event_is_registered_when_a_rule_needs_it(team):
     team.cli("init", "--host", "gemini", "--host", "codex")
     gemini, codex = (team.root / HOSTS[name].file for name in ("gemini", "codex"))
