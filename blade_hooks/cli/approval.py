@@ -66,7 +66,10 @@ def _show(alike: list[Rule], mark: str) -> None:
 
 
 def approve_written(before: Project, added: list[tuple[Phase, Document]]) -> None:
-    """Only what init wrote. Rules that were there, and so the project's own programs, wait for `trust`."""
+    """Approve only what init wrote.
+
+    If the project came with rules of its own, they wait for `trust`, and so do the project's own formatters.
+    """
     keys = {Phase.POST: ("write", "edit"), Phase.STOP: ("",)}
     made = (layers.make_rule(phase, tool, PROJECT, rule) for phase, rule in added for tool in keys[phase])
     # A rule that init has only changed is no more approved than it was.
@@ -75,14 +78,14 @@ def approve_written(before: Project, added: list[tuple[Phase, Document]]) -> Non
         rule.identity for rule in made if rule.identity not in before.unapproved and rule.run not in waiting
     ]
     old = trust.own(before.root)
-    shipped = before.unapproved or (not old.rules and any(layer.rules for layer in before.layers[1:]))
+    had_rules = before.unapproved or (not old.rules and any(layer.rules for layer in before.layers[1:]))
     rules, on = tuple(dict.fromkeys([*old.rules, *ours])), project.enabled(layers.of_project(before.root))
-    trust.save(old._replace(rules=rules, tools=old.tools or not shipped, on=bool(on)))
+    trust.save(old._replace(rules=rules, tools=old.tools or not had_rules, on=bool(on)))
     if before.unapproved:
         terminal.item(
             WARN, "approval", "Rules that init did not write wait for your review: blade-hooks trust"
         )
-    elif not old.tools and not shipped:
+    elif not old.tools and not had_rules:
         terminal.item(GOOD, "approved", "these rules, and this project's own formatters and their configs")
 
 
@@ -102,7 +105,7 @@ def disable(user: bool) -> None:
     jsonedit.save(path, document | {schema.key_in(document, "disableAllHooks"): True})
     if root:
         trust.save(trust.own(root)._replace(off=True))
-    undo = dim(f"  Undo with: blade-hooks enable{' --user' * user}")
+    undo = dim(f"  Undo with: blade-hooks {'enable --user' if user else 'enable'}")
     terminal.item(GOOD, "off", paths.shown(path, root), undo)
 
 

@@ -5,16 +5,16 @@ import shlex
 import time
 from pathlib import Path
 
-from blade_hooks import hook
 from blade_hooks.cli import terminal, workspace
 from blade_hooks.cli.terminal import BAD, GOOD, NOTE, WARN, Styled, bold, dim
 from blade_hooks.config import project
 from blade_hooks.config.layers import Rule
 from blade_hooks.config.project import Project
 from blade_hooks.engine import commands, keep, plan
+from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
-from blade_hooks.hosts import HOSTS
+from blade_hooks.hosts import AGENT_VARIABLES, HOSTS
 from blade_hooks.model import EDIT, READ, WRITE, FileEdit, Phase
 from blade_hooks.results import Case
 from blade_hooks.system import files, paths
@@ -73,7 +73,7 @@ def _step(step: Step, path: Path) -> None:
 
 
 def _file_of(rule: Rule, found: Project) -> str:
-    """The file that a rule stands in. A guard may have outlived its own."""
+    """The file that a rule stands in. An approved guard holds even after it has been taken out of its file."""
     for layer in reversed(found.layers):
         if any(rule.identity == other.identity for other in layer.rules.get((rule.phase, rule.tool), ())):
             return paths.shown(layer.path, found.root)
@@ -81,14 +81,11 @@ def _file_of(rule: Rule, found: Project) -> str:
 
 
 def _call(step: Step, call: Call, path: Path) -> None:
-    env, text = hook.new_effects(os.environ).tool_env(), files.read(path) or b""
-    reason = commands.why_not(step, call, path, text, env)
-    if (
-        reason
-        or (reason := commands.too_old(ready := launch.prepare(call, path, step.place, env, step.all_calls)))
-        or _declines(ready)
-    ):
-        reason = reason or "its own config leaves this file out"
+    env, text = Effects.of(os.environ, AGENT_VARIABLES).tool_env(), files.read(path) or b""
+    if not (reason := commands.why_not(step, call, path, text, env)):
+        ready = launch.prepare(call, path, step.place, env, step.all_calls)
+        reason = commands.too_old(ready) or _why_declined(ready)
+    if reason:
         terminal.say(Styled(f"    {call.tool.name} is skipped: ", WARN), reason)
         return
     edit = FileEdit(path, text, text, text, finished=step.rule.at_end or step.rule.phase is Phase.PRE)
@@ -97,16 +94,17 @@ def _call(step: Step, call: Call, path: Path) -> None:
         when = "" if form is now else ", when the author has finished"
         if call.command and ready.on_stdin(form):
             argv, how = ready.job(form, b"", 0).argv, "on stdin"
+        elif form is Form.ALL:
+            argv, how = ready.typed(path), "on a copy" if call.command else step.route
         else:
-            argv, how = ready.typed(path) * (form is Form.ALL), "on a copy" if call.command else step.route
-        if words := shlex.join(argv).replace(f"{step.project.root}/", ""):
-            terminal.say(_RUNS, words, dim(f"  ({how}{when})"))
+            continue
+        terminal.say(_RUNS, shlex.join(argv).replace(f"{step.project.root}/", ""), dim(f"  ({how}{when})"))
 
 
-def _declines(ready: Launch) -> bool:
+def _why_declined(ready: Launch) -> str:
     """Only the tool can read a config that is a program. So it is asked, on its sample."""
     tool, command = ready.call.tool, ready.call.command
     if not (command and command.skipped and tool.runs_project_code):
-        return False
-    sample = tool.sample.messy.encode()
-    return routes.run(ready, time.monotonic() + 20, launch.run_cold, Form.ALL, sample).case is Case.SKIPPED
+        return ""
+    result = routes.run(ready, time.monotonic() + 20, launch.run_cold, Form.ALL, tool.sample.messy.encode())
+    return "its own config leaves this file out" if result.case is Case.SKIPPED else ""

@@ -4,10 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks import hook
 from blade_hooks.config import layers
 from blade_hooks.config.project import Project
-from blade_hooks.engine import authors, events
 from blade_hooks.hosts import HOSTS
 from blade_hooks.model import WRITE, Action, Event, Phase
 from blade_hooks.setup import edits
@@ -34,17 +32,14 @@ def as_committed(root: Path) -> dict[Path, bytes]:
 def tidy(project: Project, before: Mapping[Path, bytes]) -> None:
     """Only the lines that differ from `before` are laid out. A file that is all ours gets fixes too."""
     for path, old in before.items():
-        if (now := files.peek(path)) not in (None, old):
-            action = Action(
-                WRITE, {"file_path": str(path), "content": authors.decoded(now or b"")}, authors.decoded(old)
-            )
-            event = Event(
-                "init",
-                Phase.POST,
-                project.root,
-                tool=WRITE,
-                actions=(action,),
-                by_hand=not old,
-                from_init=True,
-            )
-            events.handle(event, hook.new_effects(os.environ))
+        if (now := files.peek(path)) is not None and now != old:
+            _as_if_written(project, path, old, now)
+
+
+def _as_if_written(project: Project, path: Path, old: bytes, now: bytes) -> None:
+    from blade_hooks import hook  # The engine is slow to import, and `trust` seldom writes a file.
+    from blade_hooks.engine import authors, events
+
+    action = Action(WRITE, {"file_path": str(path), "content": authors.decoded(now)}, authors.decoded(old))
+    event = Event("init", Phase.POST, project.root, tool=WRITE, actions=(action,), from_init=True)
+    events.handle(event._replace(by_hand=not old), hook.new_effects(os.environ))
