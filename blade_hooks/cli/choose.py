@@ -30,7 +30,7 @@ def among(known: Collection[str], typed: Iterable[str], kind: str, listed: str) 
 def for_files(
     found: Project, survey: Survey, named: Sequence[str], taken_over: Sequence[str]
 ) -> list[Wanted]:
-    """Says what it found, and what it could not carry over."""
+    """The tools that are to get PostToolUse rules. It prints what it found, and what it had to leave out."""
     post = {
         f"{layer.path} {key}": rules
         for layer in found.layers[1:]
@@ -66,13 +66,13 @@ def for_files(
 def for_the_turn(found: Project, survey: Survey, named: Sequence[str]) -> list[Document]:
     """The Stop rules of the checkers that are named. Others that the project uses are only mentioned."""
     catalogue = presets.load()
-    there = [calls.checker(rule.template, catalogue) for rule in found.rules if rule.phase is Phase.STOP]
+    stop_calls = (calls.checker(rule.template, catalogue) for rule in found.rules if rule.phase is Phase.STOP)
+    present = {call.tool.name for call in stop_calls if call}
     for choice in () if named else detect.checkers(survey):
-        if all(not call or call.tool is not choice.tool for call in there):
+        if choice.tool.name not in present:
             offer = f"To send the agent back for new errors: blade-hooks init --preset {choice.tool.name}"
             terminal.item(DIM, "optional", f"{choice.tool.name}: {choice.why}. {offer}")
-    tools = [catalogue.checkers[name] for name in named if name in catalogue.checkers]
-    new = (tool for tool in tools if all(not call or call.tool is not tool for call in there))
+    new = (catalogue.checkers[name] for name in named if name in catalogue.checkers and name not in present)
     return [rule for tool in new for rule in carry.checker_rules(tool, survey)]
 
 
@@ -80,17 +80,17 @@ def show(rule: Document, at_stop: bool = False) -> None:
     """A rule, and in plain words what it is for."""
     commands = [call.command for call in edits.calls_in(rule) if call.command]
     kinds = {one.kind for one in commands}
-    notes = ["sends the agent back for errors that are new in its turn"] * at_stop
-    notes += ["lays out the agent's lines"] * ("layout" in kinds and not at_stop)
-    notes += ["tells the agent of new findings"] * any(
-        one.kind == "check" or one.findings_status for one in commands
-    )
-    notes += ["fixes when the agent has finished"] * ("fix" in kinds)
-    notes += ["sends it back for those that remain"] * bool(rule.get("block") and not at_stop)
-    notes += [f"as in {rule['from']}"] if "from" in rule else []
+    possible = {
+        "sends the agent back for errors that are new in its turn": at_stop,
+        "lays out the agent's lines": "layout" in kinds and not at_stop,
+        "tells the agent of new findings": "check" in kinds or any(one.findings_status for one in commands),
+        "fixes when the agent has finished": "fix" in kinds,
+        "sends it back for those that remain": rule.get("block") and not at_stop,
+        f"as in {rule.get('from')}": "from" in rule,
+    }
+    notes = [note for note, holds in possible.items() if holds]
     for key, word in {"cwd": "run in", "files": "for", "types": "of type", "exclude": "but not"}.items():
         if values := layers.listed(rule.get(key)):
-            notes.append(
-                f"{word} {' '.join(values[:4])}" + f" and {len(values) - 4} more" * (len(values) > 4)
-            )
+            more = f" and {len(values) - 4} more" if len(values) > 4 else ""
+            notes.append(f"{word} {' '.join(values[:4])}{more}")
     terminal.say(UNDER_ITEM, Styled(rule["run"], NOTE), dim(f"  {', '.join(notes)}"))

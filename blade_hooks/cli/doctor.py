@@ -30,7 +30,7 @@ def doctor() -> int:
         for mark, label, said in check(found):
             terminal.item(mark, label, said)
             problems += mark == BAD
-    terminal.say(f"{problems} problem{'s' * (problems > 1)}." if problems else "All is well.")
+    terminal.say(f"{problems} problem{'s' if problems > 1 else ''}." if problems else "All is well.")
     return int(problems > 0)
 
 
@@ -51,9 +51,8 @@ def _settings(found: Project) -> Iterator[Check]:
 
 def _drift(found: Project) -> Iterator[Check]:
     """Whether the rules still make the calls that the project's own check makes."""
-    layer = next(
-        (one for one in found.layers if one.path == layers.file_of(found.root, layers.PROJECT)), None
-    )
+    shared = layers.file_of(found.root, layers.PROJECT)
+    layer = next((one for one in found.layers if one.path == shared), None)
     if not layer or layer.broken:
         return
     survey = Survey(found.root)
@@ -94,7 +93,8 @@ def _tool(root: Path, need: Need) -> Check:
         fix = f"Install it again: {advice.install(tool, need.pin, need.folder)}"
         return BAD, "tool", f"{where} does not start ({said.output[-100:]}). {fix}"
     pinned = f", as {need.pin.source} pins it" if need.pin and need.pin.versions else ""
-    return GOOD, "tool", f"{f'{tool.name} {pins.printed(said.output)}'.strip()}: {where}{pinned}"
+    name = f"{tool.name} {pins.printed(said.output)}".strip()
+    return GOOD, "tool", f"{name}: {where}{pinned}"
 
 
 def _machine(found: Project) -> Iterator[Check]:
@@ -122,7 +122,7 @@ def _machine(found: Project) -> Iterator[Check]:
 def _failures(found: Project) -> Iterator[Check]:
     """Rules whose latest run in the last day failed.
 
-    A syntax error is the file's fault, and a missing tool has been looked for just now.
+    A syntax error does not count, as it is the file's fault. Nor does a missing tool: `_tools` reports that.
     """
     pending = {rule.run for rule in found.rules}
     for entry in log.of_last_day():

@@ -73,7 +73,7 @@ def _step(step: Step, path: Path) -> None:
 
 
 def _file_of(rule: Rule, found: Project) -> str:
-    """The file that a rule stands in. An approved guard holds even after it has been taken out of its file."""
+    """The file that a rule stands in. An approved guard holds even once it is taken out of its file."""
     for layer in reversed(found.layers):
         if any(rule.identity == other.identity for other in layer.rules.get((rule.phase, rule.tool), ())):
             return paths.shown(layer.path, found.root)

@@ -33,11 +33,11 @@ class _Rules(NamedTuple):
     for_files: list[Wanted]
     for_the_turn: list[Document]
     survey: Survey
-    all_tools: bool  # it is all that the project uses, and not only the presets that were named
+    all_tools: bool  # the rules are for all that the project uses, and not only for presets that were named
 
 
 def init(preset_names: Sequence[str], host_names: Sequence[str], choices: Choices) -> int:
-    user, dry_run = choices[:2]
+    user, dry_run = choices.user, choices.dry_run
     root = workspace.root()
     scope = None if user else root
     if scope == paths.real(paths.home()):
@@ -81,6 +81,7 @@ def init(preset_names: Sequence[str], host_names: Sequence[str], choices: Choice
     for host in registered:
         if host.steps:
             terminal.item(WARN, "your turn", f"{host.title}: {host.steps}")
+    # An agent that was merely found may fail to register, as long as another succeeds.
     return int(len(registered) < len(hosts) and (bool(host_names) or not registered))
 
 
@@ -119,7 +120,7 @@ def _write_settings(
     for name in (PROJECT, LOCAL) if root and move else (PROJECT,):
         path = layers.file_of(root, name)
         document = {"$schema": f"./{edits.SCHEMA_FILE}", **jsonfile.load(path)}
-        # Copied even where they stay: our file is the stronger, and would hide them.
+        # Rules that stay in the agent's file are copied too, because those in our file would override them.
         borrowed = edits.move_borrowed(root, name, document, path) if root else None
         if name == PROJECT:
             hooks = edits.table(document, "hooks", path)

@@ -72,10 +72,14 @@ def offer(found: Project) -> bool:
 def _spec(need: Need) -> str:
     """The package and its version, as its registry spells them."""
     tool, version = need.call.tool, need.pin.versions[-1] if need.pin and need.pin.versions else ""
+    name = tool.package_name
     if tool.registry == "pypi":
-        open_end = ".*" * (version.count(".") < 2 and version.replace(".", "").isdigit())
-        return tool.package_name + (f"=={version}{open_end}" if version[:1].isdigit() else version)
-    return f"{tool.package_name}@{'v' * (tool.registry == 'go') + version if version else 'latest'}"
+        if version.count(".") < 2 and version.replace(".", "").isdigit():  # "24" stands for every 24.x
+            version += ".*"
+        return f"{name}=={version}" if version[:1].isdigit() else f"{name}{version}"
+    if not version:
+        return f"{name}@latest"
+    return f"{name}@v{version}" if tool.registry == "go" else f"{name}@{version}"
 
 
 def _commands(need: Need, prefix: Path) -> Iterator[list[str]]:
@@ -98,18 +102,16 @@ def _fetch(need: Need) -> bool:
         terminal.item(BAD, "missing", need.fault)
         return False
     tool, prefix = need.call.tool, versions.private_folder(need.call.tool, need.pin)
-    terminal.say(
-        terminal.Styled(f"… {'fetching':<10} ", NOTE),
-        _spec(need),
-        terminal.dim(f"  {need.pin.source if need.pin else ''}"),
-    )
+    source = terminal.dim(f"  {need.pin.source}") if need.pin else ""
+    terminal.say(terminal.Styled(f"… {'fetching':<10} ", NOTE), _spec(need), source)
     with files.lock(prefix, time.monotonic() + _LONGEST_SECONDS):
         if not paths.exists(prefix / versions.INSTALLED) or not environments.in_prefix(prefix, tool.program):
             shutil.rmtree(prefix, ignore_errors=True)
             prefix.parent.mkdir(parents=True, exist_ok=True)
         done = process.Result(0)
         for argv in () if paths.exists(prefix) else _commands(need, prefix):
-            done = done if done.status else _with_progress(argv, prefix)
+            if (done := _with_progress(argv, prefix)).status:
+                break
         program = environments.in_prefix(prefix, tool.program)
         if program and tool.version and not done.status:
             done = process.ask([program, *tool.version], prefix, os.environ)
@@ -134,5 +136,5 @@ def _with_progress(argv: list[str], prefix: Path) -> process.Result:
             if sys.stderr.isatty():
                 said = f"{os.path.basename(argv[0])} has worked for {time.monotonic() - began:.0f} s"
                 terminal.verbatim(f"\r{UNDER_ITEM}{said}", error=True, end="")
-    terminal.progress(0, 0)
+    terminal.clear_progress()
     return work.result()

@@ -13,12 +13,8 @@ def list_presets(as_json: bool) -> None:
     for problem in catalogue.problems:
         terminal.complain(problem)
     if as_json:
-        terminal.verbatim(
-            json.dumps(
-                [_described(tool, catalogue) for tool in (catalogue.tools | catalogue.checkers).values()],
-                indent=2,
-            )
-        )
+        tools = (catalogue.tools | catalogue.checkers).values()
+        terminal.verbatim(json.dumps([_described(tool, catalogue) for tool in tools], indent=2))
         return
     width = max(map(len, catalogue.presets)) + 2
     for name, preset in sorted(catalogue.presets.items()):
@@ -37,9 +33,10 @@ def server_status(as_json: bool) -> None:
     servers = control.ask("status")
     if as_json:
         terminal.verbatim(json.dumps(servers))
-    elif not servers:
+        return
+    if not servers:
         terminal.say("The server is not running. The next hook starts it.")
-    for server in () if as_json else servers:
+    for server in servers:
         if server.get("wedged"):
             terminal.say(Styled("A server does not answer.", BAD), " End it: blade-hooks server stop")
             continue

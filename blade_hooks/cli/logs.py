@@ -66,13 +66,14 @@ def line(entry: Entry, with_agent: bool = True) -> None:
         terminal.say(*lead, dim(f"[{entry.get('topic')}] {entry['trace']}"))
         return
     outcome, file = entry.get("outcome", ""), text.one_line(_file(entry))
+    file = file if len(file) <= FILE_WIDTH else "…" + file[1 - FILE_WIDTH :]
     took = f"{entry['duration_ms']:6.0f} ms" if "duration_ms" in entry else " " * 9
     terminal.say(
         *lead,
         Styled(f"{outcome:<8}", _STYLES.get(outcome, WARN)),
         f" {took}  ",
         f"{entry.get('host', ''):<8} {entry.get('tool', ''):<6} " if with_agent else "",
-        f"{file if len(file) <= FILE_WIDTH else '…' + file[1 - FILE_WIDTH :]:<{FILE_WIDTH}} ",
+        f"{file:<{FILE_WIDTH}} ",
         Styled(str(entry.get("rule", "")), NOTE),
         dim(f"  {entry.get('reason', '')}"),
     )
@@ -96,7 +97,8 @@ def show_diff(diff: bytes | None) -> None:
 
 
 def show(wanted: Filter, count: int | None, as_json: bool, follow: bool) -> None:
-    count = count if count is not None else 10 if follow else None if as_json else 50
+    if count is None and (follow or not as_json):
+        count = 10 if follow else 50
     live = log.follow(with_trace=False)
     entries = list(islice(filter(wanted.passes, log.read(newest_first=True)), count))
     _print(reversed(entries), as_json, with_output=wanted.failed and not follow, with_diff=wanted.diff)
@@ -112,7 +114,8 @@ def watch(wanted: str) -> None:
     topics, live = debug.topics(wanted), log.follow(with_trace=True)
     terminal.say(dim("Watching every hook. Stop with Ctrl-C."), error=True)
     with contextlib.suppress(KeyboardInterrupt):
-        _print((entry for entry in live if entry.get("topic", "hooks") in topics), False, False)
+        asked_for = (entry for entry in live if entry.get("topic", "hooks") in topics)
+        _print(asked_for, as_json=False, with_output=False)
 
 
 class _Row(NamedTuple):
@@ -141,8 +144,6 @@ def stats(wanted: Filter, as_json: bool) -> None:
     slowest = max([1, *(row.p95_ms for row in rows)])
     for rule, runs, failures, median, p95 in rows:
         bar = terminal.bar(median / slowest).ljust(len(terminal.bar(p95 / slowest)), "░")
-        failed, took = (
-            Styled(f"{failures:>8}", BAD if failures else DIM),
-            f" {median:6.0f} ms {p95:6.0f} ms  ",
-        )
+        failed = Styled(f"{failures:>8}", BAD if failures else DIM)
+        took = f" {median:6.0f} ms {p95:6.0f} ms  "
         terminal.say(f"{runs:>6} ", failed, took, Styled(f"{bar:20}", NOTE), f"  {rule}")

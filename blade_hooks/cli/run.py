@@ -33,13 +33,13 @@ def run(given: Sequence[Path], check: bool) -> int:
     """
     cwd, env = Path.cwd(), dict(os.environ)
     named = [Path(os.path.abspath(path)) for path in given]
-    found = {
+    found = {  # each file, and whether it was named itself and not through its folder
         one: path == one
         for path in named
         for one in ([path / name for name in git.listing(path, env)] if path.is_dir() else [path])
         if one.is_file()
     }
-    if check and (here := workspace.load()).off:  # or a check that ran nothing would pass
+    if check and (here := workspace.load()).off:  # A check that has run nothing must not pass.
         raise Problem(f"nothing was checked, as hooks are off: {here.off}")
     server = client.address(launcher.socket_base())
     pool, totals, heard = Pool(), Counter[str](), set[str]()
@@ -63,24 +63,22 @@ def run(given: Sequence[Path], check: bool) -> int:
     threads = ThreadPoolExecutor(min(8, os.cpu_count() or 2))
     try:
         for done, (path, journal, reply) in enumerate(threads.map(work, found), 1):
-            terminal.progress(0, 0)
+            terminal.clear_progress()
             _show(path, found[path], journal, reply, totals, heard, check)
-            terminal.progress(done, len(found) if len(found) > 1 else 0)
+            if len(found) > 1:
+                terminal.progress(done, len(found))
     finally:
-        terminal.progress(0, 0)
+        terminal.clear_progress()
         threads.shutdown(cancel_futures=True)
         pool.close()
     if named != list(found) or len(found) != 1:
         counts = ", ".join(f"{totals[one]} {one}" for one in (*Outcome, _NO_RULE) if totals[one])
-        terminal.say(
-            bold(f"{len(found)} files"),
-            counts and f": {counts.replace(Outcome.CHANGED, _WOULD) if check else counts}",
-        )
+        counts = counts.replace(Outcome.CHANGED, _WOULD) if check else counts
+        terminal.say(bold(f"{len(found)} files"), counts and f": {counts}")
     if totals[plan.PASSED_OVER] and not totals[Outcome.OK]:  # nothing has been checked
         return 1
-    return int(
-        any(totals[bad] for bad in (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED, plan.UNCHECKED, _WOULD))
-    )
+    bad = (*FAILURES, Outcome.FINDINGS, plan.UNAPPROVED, plan.UNCHECKED, _WOULD)
+    return int(any(totals[one] for one in bad))
 
 
 def _show(
@@ -99,18 +97,21 @@ def _show(
     totals[next((outcome for outcome in ranked if outcome in outcomes), _NO_RULE)] += 1
     for entry in journal.entries:
         reason = entry.get("reason", "")
-        totals[reason] += reason in _FOR_EVERY_FILE
-        totals[_WOULD] += check and "diff" in entry
+        if reason in _FOR_EVERY_FILE:
+            totals[reason] += 1
+        if would_change := check and "diff" in entry:
+            totals[_WOULD] += 1
         if entry["outcome"] == Outcome.ERROR or reason in _FOR_EVERY_FILE:
             shown = reason not in heard
             heard.add(reason)
         else:
             shown = named or entry["outcome"] not in (Outcome.OK, Outcome.SKIPPED)
         if shown:
-            entry |= {"outcome": "differs"} if check and entry["outcome"] == Outcome.CHANGED else {}
+            if check and entry["outcome"] == Outcome.CHANGED:
+                entry["outcome"] = "differs"
             logs.line(entry | ({"reason": ""} if reply.for_model else {}), with_agent=False)
             terminal.block("" if reply.for_model else entry.get("output", ""))
-            if check and "diff" in entry:
+            if would_change:
                 logs.show_diff(journal.diffs[entry["diff"]])
     terminal.block(reply.for_model, style=WARN)
     if named and not journal.entries:
@@ -119,5 +120,6 @@ def _show(
 
 def _why_not(path: Path) -> str:
     found = project.load(project.roots(Path.cwd(), path)[0], os.environ)
-    reasons = [one.skip for one in plan.foreseen([found], Phase.POST, WRITE, path) if one.skip]
-    return reasons[0] if reasons else f"hooks are off: {found.off}" if found.off else "there is no Write rule"
+    if reasons := [one.skip for one in plan.foreseen([found], Phase.POST, WRITE, path) if one.skip]:
+        return reasons[0]
+    return f"hooks are off: {found.off}" if found.off else "there is no Write rule"

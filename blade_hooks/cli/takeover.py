@@ -27,12 +27,11 @@ def _can_take(rival: Rival, root: Path) -> bool:
 
 
 def _fix(rival: Rival, root: Path) -> str:
-    by_hand = (
-        "It may do more than that, so take the call out of it yourself."
-        if rival.does_more
-        else "Remove it there."
-    )
-    return "Take it over: blade-hooks init --take-over" if _can_take(rival, root) else by_hand
+    if _can_take(rival, root):
+        return "Take it over: blade-hooks init --take-over"
+    if rival.does_more:
+        return "It may do more than that, so take the call out of it yourself."
+    return "Remove it there."
 
 
 def offer(root: Path, asked: bool, may_ask: bool) -> list[Rival]:

@@ -27,21 +27,20 @@ def bold(words: str) -> Styled:
 
 
 def say(*parts: str | Styled, error: bool = False) -> None:
-    """Print one line. Whatever the parts hold, a terminal shows it and does not act on it."""
+    """Print one line. Control characters in the parts are spelled out, so a terminal cannot act on them."""
     on_terminal = (sys.stderr if error else sys.stdout).isatty()
     coloured = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     if coloured:
         just_fix_windows_console()  # an older console shows colours only once it is told to
     line = ""
     for words, style in ((part, "") if isinstance(part, str) else part for part in parts):
-        line += (
-            f"{style}{text.one_line(words)}{Style.RESET_ALL}" if style and coloured else text.one_line(words)
-        )
+        shown = text.one_line(words)
+        line += f"{style}{shown}{Style.RESET_ALL}" if style and coloured else shown
     verbatim(line.rstrip(), error)
 
 
 def verbatim(output: str, error: bool = False, end: str = "\n") -> None:
-    """Print text of our own."""
+    """Print text as it is. It must be our own, as nothing in it is escaped."""
     stream = sys.stderr if error else sys.stdout
     # On Windows, Python gives a pipe the old local code page, while Git Bash and agents read UTF-8.
     encoding = "utf-8" if sys.platform == "win32" else stream.encoding
@@ -60,9 +59,8 @@ def block(output: str, margin: str = "    ", style: str = DIM, error: bool = Fal
 
 def item(mark: str, label: str, *parts: str | Styled) -> None:
     """A line of a checklist. `mark` is GOOD, WARN, BAD or DIM."""
-    say(
-        Styled({GOOD: "✓", WARN: "!", BAD: "✗", DIM: "·"}[mark], mark), " ", bold(f"{label:<10}"), " ", *parts
-    )
+    sign = {GOOD: "✓", WARN: "!", BAD: "✗", DIM: "·"}[mark]
+    say(Styled(sign, mark), " ", bold(f"{label:<10}"), " ", *parts)
 
 
 def written(changed: bool, label: str, what: str) -> None:
@@ -74,6 +72,10 @@ def bar(share: float) -> str:
 
 
 def progress(done: int, total: int) -> None:
-    """Redraw the bar on stderr, or remove it for a total of 0."""
     if sys.stderr.isatty():
-        verbatim(f"\r{bar(done / total):20} {done}/{total}" if total else f"\r{'':40}\r", error=True, end="")
+        verbatim(f"\r{bar(done / total):20} {done}/{total}", error=True, end="")
+
+
+def clear_progress() -> None:
+    if sys.stderr.isatty():
+        verbatim(f"\r{'':40}\r", error=True, end="")

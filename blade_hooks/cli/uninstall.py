@@ -24,7 +24,7 @@ def uninstall(project: bool) -> int:
         user_file = host.settings_file(None)
         # A personal file above the project, as in a worktree's main tree, serves other projects too.
         own = [path for path in host.project_files(root) if not project or paths.inside(path, root)]
-        for path in [*own, *[user_file] * (not project)]:
+        for path in own if project else [*own, user_file]:
             if not project and path != user_file and host.written(path) and git.tracks(path, os.environ):
                 left.append(paths.shown(path, root))
                 continue

@@ -38,20 +38,21 @@ def run(step: Step, call: Call, changed: Mapping[Path, bytes], effects: Effects)
         return RuleResult(Case.TIMED_OUT, b"", step.rule.too_slow)
     old = _earlier(ready, changed, deadline) if (now or exit.status) and not exit.killed else {}
     if exit.killed or (exit.status and not now):
-        # It names no line. If it worked before the turn, it is the agent that has broken it.
+        # The checker has failed without naming a line. If it worked before the turn, the agent has broken it.
         case = Case.BROKEN if exit.killed or old is None else Case.FAILED
         return RuleResult(case, b"", exit.cut_off or f"exited with {exit.status}", exit)
-    rows = [
-        text.one_line(
-            f"{paths.shown(path, step.root)}:{one.line}: {one.code and one.code + ': '}{one.message[:300]}"
-        )
-        for path, one in _new(old, now, changed)
-    ]
+    rows = [_row(paths.shown(path, step.root), one) for path, one in _new(old, now, changed)]
     if not rows:
         return RuleResult(Case.DONE, b"")
-    listed = [*rows[:MOST_ERRORS], *([f"and {len(rows) - MOST_ERRORS} more"] * (len(rows) > MOST_ERRORS))]
-    reason = f"found {len(rows)} new error{'s' * (len(rows) > 1)}"
-    return RuleResult(Case.FAILED, b"", reason, process.Result(1, "\n".join(listed).encode()))
+    reason = "found 1 new error" if len(rows) == 1 else f"found {len(rows)} new errors"
+    if len(rows) > MOST_ERRORS:
+        rows[MOST_ERRORS:] = [f"and {len(rows) - MOST_ERRORS} more"]
+    return RuleResult(Case.FAILED, b"", reason, process.Result(1, "\n".join(rows).encode()))
+
+
+def _row(name: str, finding: Finding) -> str:
+    code = f"{finding.code}: " if finding.code else ""
+    return text.one_line(f"{name}:{finding.line}: {code}{finding.message[:300]}")
 
 
 def _check(ready: Launch, mirror: str, deadline: float) -> tuple[process.Result, Found]:
@@ -94,7 +95,7 @@ def _earlier(ready: Launch, changed: Mapping[Path, bytes], deadline: float) -> F
 
 
 def _new(old: Found | None, now: Found, changed: Mapping[Path, bytes]) -> list[tuple[Path, Finding]]:
-    """Without the earlier errors, those on the lines that the turn has changed count as new."""
+    """The errors that the turn has caused. If `old` is unknown, all on the lines that it changed count."""
     # A file that has been moved takes its old errors with it.
     homeless = Counter(
         fixes.kind(one) for path, group in (old or {}).items() if not path.exists() for one in group
@@ -107,5 +108,6 @@ def _new(old: Found | None, now: Found, changed: Mapping[Path, bytes]) -> list[t
         fresh = fixes.new_findings(then, RuleResult(Case.DONE, after, findings=tuple(findings)))
         for one in (finding for finding in findings if finding in fresh):
             homeless[fixes.kind(one)] -= 1
-            new += [(path, one)] * (homeless[fixes.kind(one)] < 0)
+            if homeless[fixes.kind(one)] < 0:
+                new.append((path, one))
     return new

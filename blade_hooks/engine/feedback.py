@@ -38,7 +38,7 @@ def fix(old: bytes, new: bytes) -> str:
 
     def quoted(rows: Sequence[bytes]) -> str:
         words = " ".join(b" ".join(rows).decode(errors="replace").split())
-        return words and f"`{words[:80]}{'…' * (len(words) > 80)}`"
+        return words and (f"`{words[:80]}…`" if len(words) > 80 else f"`{words}`")
 
     pieces = diff.between(diff.plain(old), diff.plain(new))
     worded = [one for one in pieces if meaning.word_changes(b"".join(one.old), b"".join(one.new))]
@@ -49,7 +49,9 @@ def fix(old: bytes, new: bytes) -> str:
         f"changed {was} to {now}" if was and now else f"removed {was}" if was else f"added {now}"
         for was, now in pairs
     ]
-    return ", ".join(said[:3]) + f", and {len(said) - 3} more" * (len(said) > 3) or "changed blank lines"
+    if len(said) > 3:
+        said[3:] = [f"and {len(said) - 3} more"]
+    return ", ".join(said) or "changed blank lines"
 
 
 def findings(name: str, edit: FileEdit, final: bytes, results: Sequence[RuleResult]) -> list[str]:

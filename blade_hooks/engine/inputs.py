@@ -31,7 +31,7 @@ def stdin(step: Step, values: Mapping[str, str]) -> bytes:
     tool_input = given | {name: value for name, value in values.items() if name != "cwd"}
     added = {**values, "tool_input": tool_input} if step.rule.phase in PHASES else {}
     line = json.dumps({**step.event.raw, **added}, ensure_ascii=False)
-    if values is not step.values:  # the agent's own keys must name the copy too
+    if values is not step.values:  # The command gets a copy, so the whole payload must name that.
         real, copy = (json.dumps(one["file_path"], ensure_ascii=False) for one in (step.values, values))
         line = line.replace(real, copy)
     # `read` without -r drops backslashes, and some `echo`s act on them. \u0022 stays valid JSON.

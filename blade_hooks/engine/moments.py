@@ -66,10 +66,10 @@ def _told(done: Run, effects: Effects) -> Iterator[Message]:
     if printed and phase in (Phase.START, Phase.PROMPT):
         yield Message(To.MODEL, text.tail(printed, _FOR_THE_MODEL))
     elif printed and phase is Phase.OWN:
-        yield from _as_it_is(step, printed, effects)
+        yield from _verbatim(step, printed, effects)
 
 
-def _as_it_is(step: Step, printed: str, effects: Effects) -> list[Message]:
+def _verbatim(step: Step, printed: str, effects: Effects) -> list[Message]:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(json.loads(printed), dict):
             return [Message(To.VERBATIM, printed)]

@@ -69,7 +69,8 @@ def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
     hears = event.phase is Phase.POST or (event.phase in (Phase.START, Phase.PROMPT) and event.model_hears)
     for_model = heard(To.MODEL, author, hears)
     for_user = heard(To.USER, None, event.user_hears)
-    for_user += [f"blade-hooks: {text.one_line(session.fault)}"] * bool(session.fault)
+    if session.fault:
+        for_user.append(f"blade-hooks: {text.one_line(session.fault)}")
     answers = [message.text for message in messages if message.to is To.VERBATIM]
     said = _fitted(for_model), "\n".join(for_user), denial(messages)[:_LONGEST_REPLY]
     return Reply(*map(text.inert, said))._replace(verbatim=answers[-1] if answers else "")
@@ -80,17 +81,16 @@ def summed_up(messages: list[Message]) -> list[Message]:
     changes = [one for one in messages if one.is_change]
     if len(changes) <= _MOST_CHANGES:
         return messages
-    fixes = sum(one.is_fix for one in changes)
+    to, fixes = changes[0].to, sum(one.is_fix for one in changes)
     names = ", ".join(text.one_line(one.path.name) for one in changes[:5] if one.path)
     line = f"blade-hooks changed {len(changes)} files ({names}, …)"
     line += f", and made fixes in {fixes}" if fixes else ": it laid out the lines that had changed"
-    advice = "Read a file again before you edit it. " * (changes[0].to is To.MODEL)
-    summary = Message(
-        changes[0].to, f"{line}. {advice}For the diffs: blade-hooks log --diff -n {len(changes)}"
-    )
+    advice = "Read a file again before you edit it. " if to is To.MODEL else ""
+    summary = Message(to, f"{line}. {advice}For the diffs: blade-hooks log --diff -n {len(changes)}")
     findings = [one for one in messages if one.path and not one.is_change]
-    more = [Message(summary.to, f"blade-hooks: {len(findings) - 20} more findings")] * (len(findings) > 20)
-    return [summary, *findings[:20], *more, *[one for one in messages if not one.path][:20]]
+    if len(findings) > 20:
+        findings[20:] = [Message(to, f"blade-hooks: {len(findings) - 20} more findings")]
+    return [summary, *findings, *[one for one in messages if not one.path][:20]]
 
 
 def _fitted(parts: list[str]) -> str:
@@ -105,12 +105,13 @@ def _fitted(parts: list[str]) -> str:
 
 def once(session: Session, line: str, key: object = None) -> list[Message]:
     """One line for the user, unless this session has had it."""
-    return [Message(To.USER, f"blade-hooks: {text.one_line(line)}")] * session.first_time(key or line)
+    is_new = session.first_time(key or line)
+    return [Message(To.USER, f"blade-hooks: {text.one_line(line)}")] if is_new else []
 
 
 def _entry(event: Event, root: Path, tool: str, file: Path | None, **fields: Any) -> dict[str, Any]:
     entry = {"host": event.host, "event": event.phase.value, "tool": tool[:200], "project": str(root)}
-    entry |= {"agent_tool": event.tool[:200] * (event.tool != tool), "file": str(file or "")[:4096]}
+    entry |= {"agent_tool": event.tool[:200] if event.tool != tool else "", "file": str(file or "")[:4096]}
     return {key: value for key, value in (entry | fields).items() if value != ""}
 
 
@@ -120,7 +121,7 @@ def _log(step: Step, effects: Effects, **fields: Any) -> None:
 
 
 def problem(event: Event, root: Path, file: Path | None, reason: str, effects: Effects) -> list[Message]:
-    """A fault outside any rule. It is logged when the user hears it, and for each write that it costs."""
+    """A fault outside any rule. It is logged once, and again for each write that misses its rules."""
     if (told := once(effects.session, reason)) or (file and event.phase is Phase.POST):
         entry = _entry(event, root, event.tool, file, outcome=Outcome.ERROR, reason=reason)
         effects.journal.entries.append(entry)
@@ -144,18 +145,12 @@ def _moment(step: Step) -> str:
 
 
 def verdict(run: Run, effects: Effects) -> None:
-    """Log a check that has said no. Its output may quote any file, so that stays out of the log."""
+    """Log a check that has failed. Its output may quote any file, so that stays out of the log."""
     outcome = Outcome.DENIED if run.step.rule.refuses else Outcome.FINDINGS
     took = round(run.seconds * 1000, 1)
     effects.journal.trace(f"ran `{run.step.rule.run}` ({run.step.rule.layer}): {outcome} in {took} ms")
-    _log(
-        run.step,
-        effects,
-        outcome=outcome,
-        exit=run.result.exit.status,
-        duration_ms=took,
-        reason=run.result.reason,
-    )
+    status, reason = run.result.exit.status, run.result.reason
+    _log(run.step, effects, outcome=outcome, exit=status, duration_ms=took, reason=reason)
 
 
 def ran(run: Run, effects: Effects) -> Iterator[Message]:
@@ -221,9 +216,8 @@ def about_file(
     if blocking:
         yield Message(To.BACK, "\n".join([f"blade-hooks: {name} has findings that remain:", *blocking]))
     elif remaining and at_end:
-        yield from once(
-            effects.session, remaining[0] + f", and {len(remaining) - 1} more" * bool(remaining[1:])
-        )
+        more = f", and {len(remaining) - 1} more" if len(remaining) > 1 else ""
+        yield from once(effects.session, remaining[0] + more)
 
 
 def _outcome(result: RuleResult, changed: bool) -> Outcome:

@@ -19,8 +19,9 @@ from blade_hooks.hosts.pi import Pi
 from blade_hooks.hosts.qwen import Qwen
 from blade_hooks.hosts.vscode import VSCode
 from blade_hooks.hosts.zcode import ZCode
+from blade_hooks.model import Phase
 
-__all__ = ["AGENT_VARIABLES", "HOSTS", "Host", "identify"]
+__all__ = ["AGENT_VARIABLES", "HOSTS", "Host", "events_after_calls", "identify"]
 
 _KINDS = (
     Claude,
@@ -42,6 +43,11 @@ _KINDS = (
 HOSTS: dict[str, Host] = {kind.name: kind() for kind in _KINDS}
 _VSCODE = VSCode()
 AGENT_VARIABLES = tuple(prefix for host in HOSTS.values() for prefix in host.variables)
+
+
+def events_after_calls(host: Host) -> list[str]:
+    """The events on which a user may have put a formatter. We do not register for Cursor's afterFileEdit."""
+    return [*(name for name, phase in host.events.items() if phase is Phase.POST), "afterFileEdit"]
 
 
 def identify(payload: Json, named: str | None) -> Dialect:

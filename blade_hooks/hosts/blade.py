@@ -67,7 +67,7 @@ class Blade(OptIn):
         return {"decision": {"behavior": "block"}, "systemMessage": reason}
 
     def send_back(self, reason: str) -> Json:
-        """To Blade, `"continue": false` means that the ending does not go on."""
+        """To Blade, `"continue": false` means that the turn must not end yet."""
         return {"hookSpecificOutput": {"hookEventName": "Stop", "continue": False, "continueReason": reason}}
 
     def layers(self, root: Path | None) -> list[Path]:

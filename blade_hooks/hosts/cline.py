@@ -44,10 +44,8 @@ class Cline(Plugin, AtTop):
             return [Action(READ, {"file_path": str(absolute(name, cwd))}) for name in strings(arguments)]
         if kind == BASH:
             given = arguments.get("commands") or arguments.get("input") or arguments
-            return [
-                Action(BASH, {"command": _line(one)})
-                for one in (given if isinstance(given, list) else [given])
-            ]
+            commands = given if isinstance(given, list) else [given]
+            return [Action(BASH, {"command": _line(one)}) for one in commands]
         if kind == WRITE and (arguments.get("old_text") or arguments.get("insert_line") is not None):
             old, new = (text(arguments, key) or "" for key in ("old_text", "new_text"))
             changed = patch.edit(absolute(required(arguments, "path"), cwd), [(old, new)])
@@ -60,6 +58,6 @@ def _line(command: Any) -> str:
     if not isinstance(command, dict):
         return hint(command) or ""
     program, words = hint(command, "command") or hint(command, "cmd") or "", command.get("args")
-    return (
-        shlex.join([program, *(hint(word) or "" for word in words)]) if isinstance(words, list) else program
-    )
+    if not isinstance(words, list):
+        return program
+    return shlex.join([program, *(hint(word) or "" for word in words)])

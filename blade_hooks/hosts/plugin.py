@@ -50,5 +50,5 @@ def _text(path: Path) -> str:
 
 
 def _words(source: str) -> list[str]:
-    """What is left the same by the project's formatter, which may also sort the imports."""
+    """For comparing two plugins, as the project's formatter may lay ours out anew and sort its imports."""
     return sorted(re.findall(r"\w+", source))

@@ -33,9 +33,8 @@ class VSCode(Dialect):
 
     def recognises(self, payload: Json) -> bool:
         """It keeps its transcripts in the storage of its extension. Without one, a tool call shows it."""
-        own_call = "__vscode" in (hint(payload, "tool_use_id") or "") or dig(
-            payload, "tool_input", "filePath"
-        )
+        call_id = hint(payload, "tool_use_id") or ""
+        own_call = "__vscode" in call_id or dig(payload, "tool_input", "filePath")
         own_place = "copilot-chat" in (hint(payload, "transcript_path") or "").lower()
         return "timestamp" in payload and "hook_event_name" in payload and bool(own_call or own_place)
 
@@ -46,9 +45,8 @@ class VSCode(Dialect):
     def actions(self, kind: str, arguments: Json, cwd: Path, home: str | None) -> list[Action]:
         if kind == NOTEBOOK:
             new = "\n".join(reversed([*strings(arguments.get("newCode"), arguments.get("code"))]))
-            return [
-                patch.edit(absolute(required(arguments, "filePath"), cwd), [("", new)])._replace(edits=())
-            ]
+            path = absolute(required(arguments, "filePath"), cwd)
+            return [patch.edit(path, [("", new)])._replace(edits=())]
         if kind != _MANY:
             return super().actions(kind, arguments, cwd, home)
         if not isinstance(parts := arguments.get("replacements"), list):

@@ -38,7 +38,7 @@ class Carried(NamedTuple):
 
 
 def _counted(uses: Sequence[Use]) -> list[Use]:
-    """The calls that are the project's check. One that lays out a build's output, say, is not."""
+    """The calls that are the project's check. A call that only formats a build's output is not."""
     uses = [one for one in uses if NO_FOLDER not in one.lost]
     if hooked := [one for one in uses if one.task.source.endswith(precommit.CONFIGS)]:
         return hooked
@@ -61,6 +61,7 @@ def _counted(uses: Sequence[Use]) -> list[Use]:
 
 
 def _manner(use: Use) -> tuple[str, str]:
+    """Two calls of a tool with the same flags and version format a file alike."""
     return " ".join(use.options).replace("=", " "), use.version
 
 
@@ -73,35 +74,33 @@ def _joined(uses: Sequence[Use]) -> Iterator[Use]:
         # A call whose files we could not read says less than one whose files we could.
         group = [one for one in group if not one.lost] or group
         everything = globs.whole(group[0].folder)
-        files = (
-            everything
-            if any(one.files == everything for one in group)
-            else sum((one.files for one in group), ())
-        )
+        covers_all = any(one.files == everything for one in group)
+        files = everything if covers_all else [pattern for one in group for pattern in one.files]
         yield group[0]._replace(files=tuple(dict.fromkeys(files)))
+
+
+def _version_elsewhere(use: Use, survey: Survey) -> str:
+    """For a tool that has no pin: the version that another task names, as where CI installs the tool."""
+    tool, source = use.tool, use.task.source
+    if pins.find(tool, (), source, survey.root / use.folder, survey.root, survey.root):
+        return ""
+    for task in sorted(survey.tasks, key=lambda task: task.source != source):
+        if version := pins.in_words(tool, [task.script]):
+            return version
+        if task.version and task.script.startswith(f"{tool.program} "):
+            return task.version
+    return ""
 
 
 def _template(use: Use, survey: Survey) -> str:
     """The preset's template with the call's flags, and with a version that only a script or CI names."""
     flags = re.sub(rf"\{{({'|'.join(PLACEHOLDERS)})\}}", r"{{\1}}", shlex.join(use.options))
     run = use.command.run.replace("{file_path}", f"{flags} {{file_path}}".lstrip())
-    tool, version = use.tool, use.version
-    if not version and not pins.find(
-        tool, (), use.task.source, survey.root / use.folder, survey.root, survey.root
-    ):
-        nearest = sorted(survey.tasks, key=lambda task: task.source != use.task.source)
-        named = (
-            pins.in_words(tool, [task.script]) or task.version * task.script.startswith(f"{tool.program} ")
-            for task in nearest
-        )
-        version = next(filter(None, named), "")
+    tool, version = use.tool, use.version or _version_elsewhere(use, survey)
     if not version or tool.registry not in _PINNED:
         return run
-    form = (
-        _PINNED[tool.registry]
-        if syntax.program(tool.package_name) == tool.program
-        else _PINNED_APART.get(tool.registry)
-    )
+    forms = _PINNED if syntax.program(tool.package_name) == tool.program else _PINNED_APART
+    form = forms.get(tool.registry)
     start = form and form.format(package=tool.package_name, version=version, program=tool.program)
     return re.sub(rf"^(?:npx )?{re.escape(tool.program)}(?= )", start, run) if start else run
 
@@ -156,22 +155,22 @@ def checker_rules(tool: Tool, survey: Survey) -> list[dict[str, Any]]:
     own = command.run.split()
     checks_first = sorted(survey.uses, key=lambda one: not set(own[1:]) <= set(one.typed))
     for use in checks_first:
-        # A hook is handed its files, and a call that watches never ends.
+        # A git hook checks only the files that it is handed, and a call with --watch or the like never ends.
         whole = (
             not use.task.is_hook and UNKNOWN not in use.typed and not set(use.typed) & set(command.checking)
         )
         if use.command is command and use.direct and whole and NO_FOLDER not in use.lost:
             spelled = own[: own.index(tool.program)] + precommit.spellings(tool, command)[0].split()
             flags = [word for word in own[len(spelled) :] if word.startswith("-") and word not in use.typed]
-            flags *= not set(use.typed) & set(command.options)
+            if set(use.typed) & set(command.options):  # the call has chosen a mode, so ours is not added
+                flags = []
             made.setdefault(
                 use.folder, shlex.join([*spelled, *use.typed, *flags]) if use.typed else command.run
             )
     if not made:
         found = [path.parent for name in tool.detect.files for path in survey.named.get(name, ())]
-        made = {one: command.run for one in found if not set(one.parents) & set(found)} or {
-            _ROOT: command.run
-        }
+        outermost = [one for one in found if not set(one.parents) & set(found)]
+        made = dict.fromkeys(outermost or [_ROOT], command.run)
     where = ({"cwd": str(folder)} if folder != _ROOT else {} for folder in made)
     return [
         {"run": run, **one, "block": True, "timeout": CHECKER_TIMEOUT}

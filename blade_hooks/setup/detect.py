@@ -39,7 +39,7 @@ class _Sign(NamedTuple):
 
 
 class _Claim(NamedTuple):
-    """The case for one command of one tool."""
+    """The signs that the project uses one command of one tool."""
 
     tool: Tool
     command: Command

@@ -18,7 +18,7 @@ Document = dict[str, Any]
 
 
 def prepare(root: Path | None, layer: str) -> Path:
-    """The layer's file (the user's for no root), in a folder that keeps the local one out of git."""
+    """The path of a layer's file, or with no root the user's. A project's folder also gets a .gitignore."""
     path = layers.file_of(root, layer)
     if root:
         if not paths.inside(paths.real(path.parent), root):
@@ -30,9 +30,9 @@ def prepare(root: Path | None, layer: str) -> Path:
 
 def write_schema(folder: Path) -> None:
     data = (json.dumps(schema.json_schema(), indent=2) + "\n").encode()
-    # The project's formatter may have laid it out anew.
+    # The values are compared and not the bytes, as the project's formatter may have laid the file out anew.
     if toolconfig.value(path := folder / SCHEMA_FILE, "") != json.loads(data) or path.is_symlink():
-        files.remove(path)  # a cloned link must not lead our write elsewhere
+        files.remove(path)  # It may be a link that came with a clone, and we must not write through that.
         files.write(path, data)
 
 
@@ -133,7 +133,7 @@ def move_borrowed(root: Path, layer: str, into: Document, path: Path) -> tuple[P
         into[schema.key_in(into, "disableAllHooks")] = document.pop("disableAllHooks")
     if "debug" in ours:
         into.setdefault(schema.key_in(into, "debug"), ours["debug"])
-    if any(isinstance(value, list) for value in theirs.values()):  # Blade's own hooks need it still
+    if any(isinstance(value, list) for value in theirs.values()):  # Blade's own hooks need "enabled" too
         theirs |= {key: ours["hooks"][key] for key in ["enabled"] if key in ours["hooks"]}
     elif not theirs:
         del document["hooks"]

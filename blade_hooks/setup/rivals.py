@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blade_hooks.errors import Problem
-from blade_hooks.hosts import HOSTS, registration
-from blade_hooks.model import Phase
+from blade_hooks.hosts import HOSTS, events_after_calls, registration
 from blade_hooks.setup import tasks
 from blade_hooks.shell import syntax
 from blade_hooks.system import jsonedit, jsonfile, paths
@@ -20,23 +19,19 @@ class Rival(NamedTuple):
     path: Path
     command: str
     tools: tuple[str, ...]  # the presets whose tools it runs
-    does_more: bool  # than formatting, or may: removing it would lose that
+    does_more: bool  # it may do more than format, and removing it would lose that
 
 
 def find(root: Path) -> list[Rival]:
     found: dict[object, Rival] = {}
     for host in HOSTS.values():
-        after = {name.lower() for name, phase in host.events.items() if phase is Phase.POST} | {
-            "afterfileedit"
-        }
+        after = {name.lower() for name in events_after_calls(host)}
         for path in (one for one in host.layers(root) if one.suffix == ".json"):
             with contextlib.suppress(Problem):  # registering with the agent reports a file that is faulty
                 for command in _commands(jsonfile.load(path), after):
                     if tools := _tools_in(command, root):
-                        found.setdefault(
-                            (path, command),
-                            Rival(host.title, path, command, tools, _does_more(command, root)),
-                        )
+                        rival = Rival(host.title, path, command, tools, _does_more(command, root))
+                        found.setdefault((path, command), rival)
     return list(found.values())
 
 
@@ -68,21 +63,16 @@ def _does_more(command: str, root: Path) -> bool:
         words = [syntax.text(word).strip("\"'") for word in syntax.words(node)]
         name, *args = presets.without_runner(tuple(words[syntax.unwrapped(list(words)) :])) or [""]
         name = syntax.program(args[0] if name in ("sh", "bash") and args else name)
-        plain = name in (
-            *syntax.BUILTINS,
-            *shell,
-            *presets.load().programs,
-            "jq",
-            "",
-        ) or syntax.READERS.fullmatch(name)
-        if not plain:
+        known = (*syntax.BUILTINS, *shell, *presets.load().programs, "jq", "")
+        if name not in known and not syntax.READERS.fullmatch(name):
             return True
     return False
 
 
 def _tools_in(command: str, root: Path) -> tuple[str, ...]:
-    """Those that the command names, or a script of the project that it calls."""
+    """The formatters that are named in the command, or in a script of the project that it calls."""
     said = "\n".join([command, *_scripts(command, root).values()])
+    # A comment is no call, and the value of --profile may be another tool's name.
     said = re.sub(r"""["',]+ *""", " ", re.sub(r"(?m)^\s*(?:#|//).*|--profile[ =]\w+", "", said))
     writers = (
         (tool, one) for tool in presets.load().tools.values() for one in tool.commands if one.kind != "check"

@@ -40,20 +40,18 @@ class Survey:
         """With no root, as for the user's own settings, it finds nothing."""
         catalogue = presets.load()
         tools = [*catalogue.tools.values(), *catalogue.checkers.values()]
-        # The names of the files to note. For "*.suffix" that is the first such file.
+        # The names of the files that are signs of a tool. Of a "*.suffix", only the first file is noted.
         wanted = {
             one.partition("#")[0].lstrip("!") for tool in tools for one in (*tool.configs, *tool.detect.files)
         }
-        self.is_project, self.root = bool(root), (root := root or paths.config_dir())
+        self.is_project = bool(root)
+        self.root = root = root or paths.config_dir()
         self.named: dict[str, list[PurePosixPath]] = defaultdict(list)
         self.dependencies: dict[str, list[PurePosixPath]] = defaultdict(list)  # the manifests that list each
         self.tasks: list[tasks.Task] = []
         self.unread: dict[str, str] = {}  # the fault of each unreadable file that could have named a tool
-        listing = (
-            name
-            for name in (git.listing(root, os.environ) if self.is_project else ())
-            if not _ASIDE.search(name)
-        )
+        every = git.listing(root, os.environ) if self.is_project else []
+        listing = (name for name in every if not _ASIDE.search(name))
         for name in sorted(listing, key=lambda name: (name.count("/"), name)):
             base = name.rpartition("/")[2]
             suffix = f"*.{base.rpartition('.')[2]}"

@@ -41,7 +41,7 @@ class Task(NamedTuple):
     files: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
-    hook: precommit.Hook | None = None  # if pre-commit fetches it, and so `script` holds only its arguments
+    hook: precommit.Hook | None = None  # set if pre-commit fetches the tool; `script` is then only arguments
     version: str = ""  # of the tool, if a CI action is given one
 
 
@@ -119,7 +119,7 @@ def _pre_commit(path: Path, base: Task) -> Iterator[Task]:
             one for one in hook.listed("types") if one not in ("file", "text", "executable", "non-executable")
         ]
         exclude = (*globs.any_of(unwanted), *filetypes.patterns(hook.listed("exclude_types")))
-        # A hook that is given no file names finds its own, whichever files set it off.
+        # A hook that is given no file names picks its own files, so its patterns do not limit the tool.
         picks = str(hook.fields.get("pass_filenames")).lower() == "false"
         task = base._replace(name=hook.id, is_hook=not picks, hook=None if "entry" in hook.fields else hook)
         task = task._replace(script=f"{hook.fields.get('entry', '')} {shlex.join(hook.listed('args'))}")
@@ -128,13 +128,14 @@ def _pre_commit(path: Path, base: Task) -> Iterator[Task]:
 
 
 def _golangci(path: Path, base: Task) -> Iterator[Task]:
-    """Version 2 runs the formatters itself. Version 1 only checks that their work has been done."""
+    """golangci-lint 2 runs the formatters itself. Version 1 only checks that their work has been done."""
     if toolconfig.value(path, "formatters.enable"):
         yield base._replace(script="golangci-lint fmt --diff")
     simplifies = str(toolconfig.value(path, "linters-settings.gofmt.simplify")).lower() != "false"
     for name in text.strings(toolconfig.value(path, "linters.enable")):
         if name in ("gofmt", "gofumpt", "goimports"):
-            yield base._replace(script=f"{name} -l{' -s' * (name == 'gofmt' and simplifies)} .")
+            flags = "-l -s" if name == "gofmt" and simplifies else "-l"
+            yield base._replace(script=f"{name} {flags} .")
 
 
 def _staged_table(path: Path) -> Any:
@@ -191,7 +192,7 @@ def _placeholder(found: re.Match[str]) -> str:
 
 
 def _lefthook_files(job: Mapping[str, Any], task: Task) -> Task:
-    """Its patterns count from the top of the repository, and a `*` in them also matches a slash."""
+    """lefthook's patterns count from the top of the repository, and a `*` in them also matches a slash."""
 
     def patterns(key: str) -> tuple[str, ...]:
         deep = (re.sub(r"(?<=[^*]/)\*(?!\*)", "**/*", str(one)) for one in listed(job.get(key)))
@@ -226,7 +227,7 @@ def _tox(path: Path, base: Task) -> Iterator[Task]:
         # What an environment installs is no call, but it may name the tool's version.
         yield base._replace(script=f"pip install {shlex.quote(section.get('deps', ''))}")
         for line in re.sub(r"\\\n\s*", " ", section.get("commands", "")).splitlines():
-            command = re.sub(r"^(?:[\w!,{}-]+: )?[\s!-]*", "", line)  # without its factors
+            command = re.sub(r"^(?:[\w!,{}-]+: )?[\s!-]*", "", line)  # without a condition such as "py311: "
             yield base._replace(
                 folder=folder, name=f"{name} {line.partition(':')[0]}", script=_filled(command)
             )

@@ -94,7 +94,7 @@ def _lines(script: str, start: PurePosixPath, root: Path, depth: int = 0) -> Ite
 
 
 def _in_package(folder: PurePosixPath, words: list[str]) -> tuple[PurePosixPath, list[str]]:
-    """A package manager may be told its folder, or else packages, whose folders we cannot tell."""
+    """Follow a package manager's --dir. With --filter it runs in packages whose folders we cannot tell."""
     if words[0] in ("pnpm", "yarn", "npm") and words[2:]:
         if words[1] in ("-C", "--dir", "--cwd", "--prefix"):
             folder, words = folder / words[2], [words[0], *words[3:]]
@@ -119,22 +119,25 @@ def _inner_scripts(words: list[str], folder: Path) -> list[str] | None:
 
 
 def _without_starters(words: list[str]) -> list[str]:
-    handed = [UNKNOWN] * ("xargs" in words or "-exec" in words)
+    """The command from its program on: without `xargs`, `npx`, `poetry run` and the like."""
+    handed = [UNKNOWN] if "xargs" in words or "-exec" in words else []
     if "-exec" in words:
         words = [word for word in words[words.index("-exec") + 1 :] if word not in ("{}", "+", ";")]
     words = ["env" if word == "cross-env" else word for word in words]
     words = words[syntax.unwrapped(list(words)) :]
     if words[:1] == ["-m"] or (words[1:2] == ["-m"] and "python" in words[0]):
         words = words[words.index("-m") + 1 :]
-    bare = presets.without_runner(tuple(words[2 * (" ".join(words[:2]) in syntax.ENVIRONMENTS) :]))
+    if " ".join(words[:2]) in syntax.ENVIRONMENTS:
+        words = words[2:]
+    bare = presets.without_runner(tuple(words))
     plain = [word for word in bare[1:] if not word.startswith("+")]  # as in `cargo +nightly fmt`
     return [syntax.program(bare[0]), *plain, *handed] if bare else []
 
 
 def in_task(task: Task, tools: Sequence[Tool], root: Path) -> Iterator[Use]:
-    for folder, words, typed in _lines(
-        f"hook {task.script}" if task.hook else task.script, task.folder, root
-    ):
+    # A pre-commit hook has only arguments, so a word is put in the program's place.
+    script = f"hook {task.script}" if task.hook else task.script
+    for folder, words, typed in _lines(script, task.folder, root):
         for tool, command in ((one, each) for one in tools for each in one.commands):
             own, *others = (one.split() for one in precommit.spellings(tool, command))
             if task.hook and precommit.runs(task.hook, tool, command):
@@ -142,21 +145,13 @@ def in_task(task: Task, tools: Sequence[Tool], root: Path) -> Iterator[Use]:
                 yield _read(Use(tool, command, task, folder, True, tuple(args)), root)
             spelling = next((one for one in (own, *others) if words[: len(one)] == one), None)
             if spelling and not task.hook and not {"--version", "--help", "-h"} & {*words}:
-                version = pins.in_words(tool, typed) or task.version * (words[0] == tool.program)
-                use = Use(
-                    tool,
-                    command,
-                    task,
-                    folder,
-                    spelling is own,
-                    tuple(words[len(spelling) :]),
-                    version=version,
-                )
-                yield _read(use, root)
+                version = pins.in_words(tool, typed) or (task.version if words[0] == tool.program else "")
+                use = Use(tool, command, task, folder, spelling is own, tuple(words[len(spelling) :]))
+                yield _read(use._replace(version=version), root)
 
 
 def _arguments(use: Use, start: Path) -> Iterator[list[str]]:
-    """Each operand, and each flag with its value. Where no preset says which a word is, the disk does."""
+    """Each operand, and each flag with its value. An unknown flag takes the next word if that is no path."""
     words = list(use.typed)
     while words:
         word, value = words.pop(0), words[0] if words else "-"
@@ -165,7 +160,7 @@ def _arguments(use: Use, start: Path) -> Iterator[list[str]]:
         if not word.startswith("-") or "=" in word or switch or word in presets.words(use.command.run):
             yield [word]
             continue
-        if f"{word}=..." in use.command.options:  # joined to its flag, a value cannot take the file with it
+        if f"{word}=..." in use.command.options:  # without "=", the flag would take our file as a value too
             while words and not words[0].startswith("-") and not _is_path(words[0], start):
                 yield [f"{word}={words.pop(0)}"]
             continue
@@ -183,6 +178,7 @@ def _is_path(word: str, start: Path) -> bool:
 
 
 def _read(use: Use, root: Path) -> Use:
+    """Sort the call's arguments into the flags to carry over, its files and its excludes."""
     tool, command, task, folder = use[:4]
     if ".." in folder.parts or UNKNOWN in str(folder) or not (root / folder).is_dir() or folder.is_absolute():
         return use._replace(folder=PurePosixPath(), direct=False, lost=(NO_FOLDER,))
@@ -219,7 +215,7 @@ def _read(use: Use, root: Path) -> Use:
         files, lost = list(task.files or globs.whole(folder)), [one for one in lost if one != _NO_FILES]
     elif _NO_FILES in lost or not files or {"/", globs.escaped(folder).rstrip("/")} & {*files}:
         files = list(globs.whole(folder))
-    if suffixes:  # they only say what to look for in a folder
+    if suffixes:  # --ext limits only the search in a folder, and not a file that is named
         tops = [one for one in files or [""] if (root / one.strip("/")).is_dir()]
         files = [one for one in files if one not in tops]
         files += [f"{top.rstrip('/')}/**/*.{suffix}" for top in tops for suffix in suffixes]

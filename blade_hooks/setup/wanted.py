@@ -62,7 +62,7 @@ def find(survey: Survey, named: Collection[str] = ()) -> tuple[list[Wanted], lis
 
 
 def chained(wanted: Sequence[Wanted]) -> list[Document]:
-    """A tool that gives way to another joins its rule. Only there does the other have the last word."""
+    """A tool that gives way to another joins that one's rule, so that the other can run again after it."""
     rules = [rule for one in wanted for rule in one.rules]
     for one in wanted:
         leader = one.tool.companion and presets.load().tools.get(one.tool.companion.tool)
@@ -73,6 +73,7 @@ def chained(wanted: Sequence[Wanted]) -> list[Document]:
 
 
 def _core(item: Any) -> Document:
+    """The keys of a rule that init keeps in step with the project, in a form that can be compared."""
     fields = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
     return {key: layers.listed(fields[key]) for key in _CARRIED_KEYS if key in fields}
 
@@ -89,7 +90,7 @@ def _is_plain(item: Any) -> bool:
 
 
 def _gives_way(item: Any, wanted: Sequence[Wanted]) -> bool:
-    """Whether such a rule is to go: its tool has a call to carry over, or another has taken its place."""
+    """Whether an earlier init's rule must go: the project now has a call of its own, or another tool."""
     for call in edits.calls_in(item) if _is_plain(item) else ():
         if own := next((one for one in wanted if one.command is call.command), None):
             limits = {key: item[key] for key in ("files", "exclude") if key in item}

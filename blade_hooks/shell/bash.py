@@ -73,7 +73,7 @@ def run(
     env = {name: value for name, value in env.items() if name not in ("BASH_ENV", "SHELLOPTS")}
 
     def script(source: int, ask: str) -> str:
-        """The prelude shares line 1, so that line numbers hold."""
+        """Our own part stays on line 1, so that bash's errors give the template's own line numbers."""
         reads = "".join(f"LC_ALL=C IFS= read -r -d '' {variable(name)} <&{source}; " for name in names)
         call = f"{_CALL.replace('ASK', ask)} ".replace("\n", " ") if template.feeds else ""
         return f"{reads}exec {source}<&-; {call}{template.script}"
@@ -126,7 +126,7 @@ def _in_git_bash(
     if template.feeds:
         calls = stack.enter_context(contextlib.closing(git_bash.Calls()))
         listeners, ask = {0: partial(calls.serve, answer)}, calls.ask
-    # Such a value may look like a path, and must reach a program as it is all the same.
+    # Git Bash rewrites an argument that looks like a path. A value such as {content} must be spared that.
     texts = template.needs - _PATHS
     stored = any(re.search(rf"(=\S*|(=\(| in ).*)\$\{{{variable(name)}\b", template.script) for name in texts)
     exact = git_bash.NO_CONVERSION if stored or texts & template.as_arguments else {}

@@ -167,7 +167,7 @@ class _Compiler:
         return True
 
     def copies(self, values: list[tuple[Node, str]]) -> Iterator[tuple[Node, str]]:
-        """The uses of variables that were given a value: `x={content}; eval "$x"` is as bad."""
+        """The uses of variables that were given a value: `x={content}; eval "$x"` runs it as code too."""
         uses = [node for node in syntax.walk(self.root) if danger.reads_variable(node)]
         pending, seen = list(values), set[str]()
         while pending:
@@ -190,7 +190,7 @@ class _Compiler:
             by_name = "file_path" not in needs and _NAMES_A_FILE.fullmatch(name)
             if name.isidentifier() or (name and not in_function):  # in a function, $1 is its own
                 names |= {name} if by_name or (tool_lacks_file and not _NO_FILE.search(name)) else set()
-        # One that the template sets, or tests with -n or -z, is in the user's own hands.
+        # Where the template sets a variable, or tests it with -n or -z, the user knows that it may be unset.
         handled = r"""(?<![\w$-])(?:{0}\+?=|(?:for|read|mapfile)\b[^;&|\n$]* {0}\b|-[nz] "?\$\{{?{0}\b)"""
         return frozenset(name for name in names if not re.search(handled.format(re.escape(name)), source))
 

@@ -17,7 +17,7 @@ def _folder() -> str:
 def save(by_id: Mapping[str, bytes]) -> None:
     with contextlib.suppress(OSError):
         for key, diff in by_id.items():
-            cut = b"\n[the rest is over the limit]\n" * (len(diff) > LARGEST)
+            cut = b"\n[the rest is over the limit]\n" if len(diff) > LARGEST else b""
             files.write_private(f"{_folder()}/diff-{key}", diff[:LARGEST] + cut)
 
 

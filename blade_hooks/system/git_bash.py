@@ -39,7 +39,7 @@ def owns(program: str) -> bool:
 
 
 def find(env: Mapping[str, str]) -> str | None:
-    """Not the `bash` in System32, which starts WSL."""
+    """The path of Git's own bash. The `bash` in System32 will not do, as it starts WSL."""
     search = programs.search_path(env)
     beside_git = (str(one) for git in programs.among("git", search) for one in Path(git).parents[1:3])
     usual = {"PROGRAMFILES": "Git", "LOCALAPPDATA": "Programs/Git", "SYSTEMDRIVE": "Program Files/Git"}
@@ -49,7 +49,7 @@ def find(env: Mapping[str, str]) -> str | None:
 
 
 def folders(env: Mapping[str, str]) -> list[str]:
-    """Those that hold its `grep`, `sed` and the like. Git's installer leaves them off PATH."""
+    """The folders of Git's `grep`, `sed` and the like. Git's installer leaves them off PATH."""
     if not (bash := find(env)):
         return []
     both = (Path(bash).parents[2] / "mingw64/bin", Path(bash).parent)
@@ -73,9 +73,8 @@ def passing_on(argv: Sequence[str], env: Mapping[str, str]) -> tuple[tuple[str, 
     if not (bash := programs.first("bash", [os.path.dirname(argv[0])]) or find(env)):
         raise Problem(MISSING)
     escaped = (re.sub(rb"[^\w.-]", lambda byte: b"\\0%03o" % ord(byte[0]), os.fsencode(one)) for one in argv)
-    return (bash, *_FLAGS, _RUN_WORDS, "bash", *(f"x{one.decode()}" for one in escaped)), _with_own_programs(
-        env
-    )
+    words = (f"x{one.decode()}" for one in escaped)
+    return (bash, *_FLAGS, _RUN_WORDS, "bash", *words), _with_own_programs(env)
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from blade_hooks.system import copies, files, git, limits, paths
 
-# What a tool has worked out about the real files must not pass for what holds of the copy, nor the reverse.
+# The copy and the real tree must not share a cache, or a tool would report one's errors for the other.
 _CACHE = re.compile(r"target|.*cache.*|\.tmp|.*\.tsbuildinfo")
 
 
@@ -19,14 +19,15 @@ _CACHE = re.compile(r"target|.*cache.*|\.tmp|.*\.tsbuildinfo")
 def with_texts(
     top: Path, texts: Mapping[Path, bytes], env: Mapping[str, str], deadline: float
 ) -> Iterator[str]:
-    """Gives the prefix of a mirror, or "" if it could not be made in time. An empty text means no file,
-    unless git has that file empty too.
+    """Gives the prefix of a mirror, or "" if it could not be made in time.
+
+    An empty text means that there was no such file, unless git has that file empty too.
     """
     with copies.new_mirror() as prefix:
         made = False
         with contextlib.suppress(OSError):
             made = _fill(prefix, top, texts, env, deadline)
-        yield prefix * made
+        yield prefix if made else ""
 
 
 def _fill(
@@ -62,7 +63,7 @@ def _link(path: Path, twin: Path) -> None:
             own.mkdir(paths.PRIVATE, parents=True, exist_ok=True)
             files.link(own, twin)
     elif path.is_symlink() and "node_modules" in path.parts:
-        inner = paths.real(path)  # a workspace's own packages are to be the copy's
+        inner = paths.real(path)  # A link to one of the workspace's own packages must lead into the copy.
         files.link(inner if "node_modules" in inner.parts else twin.parent / os.readlink(path), twin)
     elif path.is_dir() and (path.name == "node_modules" or (is_package and path.name.startswith("@"))):
         twin.mkdir()

@@ -99,7 +99,7 @@ def _quoted(word: str) -> str:
 
 
 def _find(name: str, cwd: Path, env: Mapping[str, str]) -> str:
-    """Never in the current folder unless the word says so: a project must not stand in for `git`."""
+    """A bare name is never looked for in the current folder, or a project could supply its own `git`."""
     search = programs.search_path(env)
     if name.startswith(("/bin/", "/usr/bin/")):
         name = os.path.basename(name)
@@ -159,7 +159,7 @@ def _shim(path: str, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> 
 
 
 def _batch(path: str, args: Sequence[str], env: Mapping[str, str]) -> Command:
-    _refuse_active(path, [*args, *re.findall("%", path)])  # in its quotes, the path is safe from the others
+    _refuse_active(path, [*args, *re.findall("%", path)])  # The path is quoted, so cmd acts only on its %.
     return Command((f"{_system(env)}\\cmd.exe", *_FOR_BATCH, path, *args), env)
 
 

@@ -1,6 +1,6 @@
 """Files on Windows. posix_files.py has the same functions.
 
-A file that any program has open cannot be renamed over, and editors, indexers and virus scanners often have.
+A file cannot be renamed over while a program has it open, as editors, indexers and virus scanners often do.
 But Windows can keep all other writers out, so the user's files are compared and written in place.
 """
 

@@ -17,7 +17,7 @@ _OFFLINE = {"COREPACK_ENABLE_NETWORK": "0", "GOPROXY": "off", "GOTOOLCHAIN": "lo
 class Program(NamedTuple):
     argv: tuple[str, ...]  # what starts it. The last word stands for it in messages
     env: Mapping[str, str] = {}
-    exact: bool = False  # its manager has installed the pinned version, so there is no need to ask it
+    exact: bool = False  # its manager has installed the pinned version, so we need not ask for its version
 
 
 class _Search(NamedTuple):

@@ -90,10 +90,11 @@ def find(tool: Tool, typed: Sequence[str], source: str, folder: Path, root: Path
         value for flag, value in pairwise(typed) if flag == "--with" and not in_words(tool, [value])
     )
     if (version := in_words(tool, typed)) or extras:
-        return Pin((version,) * bool(version), "the rule", extras=extras)
+        return Pin((version,) if version else (), "the rule", extras=extras)
     # A call from a script or from CI runs in the project's environment, whatever pre-commit has.
-    by_hook = not source or source.endswith(precommit.CONFIGS)
-    finders = [_of_hook] * by_hook + [_locked, _of_go_module, _required]
+    finders = [_locked, _of_go_module, _required]
+    if not source or source.endswith(precommit.CONFIGS):
+        finders.insert(0, _of_hook)
     found = next((pin for finder in finders for pin in finder(tool, folder, top)), None)
     return found and found._replace(source=paths.shown(Path(found.source), root))
 
@@ -135,9 +136,11 @@ def _locked(tool: Tool, folder: Path, top: Path) -> Iterator[Pin]:
 
 def _beside(manifest: Path, tool: Tool) -> str:
     """The install command of the lock file that goes with a manifest."""
+    if manifest.name != "package.json":
+        return ""
     locks = {name: fix for name, (_, fix) in _LOCKS.get(tool.registry, {}).items() if fix}
-    lock = next(paths.above(locks, manifest.parent), None) if manifest.name == "package.json" else None
-    return locks[lock.name] if lock else "npm install" * (manifest.name == "package.json")
+    lock = next(paths.above(locks, manifest.parent), None)
+    return locks[lock.name] if lock else "npm install"
 
 
 @lru_cache(maxsize=256)

@@ -50,7 +50,9 @@ def spellings(tool: Tool, command: Command) -> list[str]:
 
 def runs(hook: Hook, tool: Tool, command: Command) -> bool:
     """Whether a hook has one of the command's ids. The tool's bare name stands for its first command."""
-    ids = (*spellings(tool, command), *command.hooks, *[tool.name] * (command is tool.commands[0]))
+    ids = [*spellings(tool, command), *command.hooks]
+    if command is tool.commands[0]:
+        ids.append(tool.name)
     return spaced(hook.id) in map(spaced, ids)
 
 
@@ -59,19 +61,15 @@ def tag(hook: Hook, config: Path) -> str:
     comment = re.escape(hook.rev).encode() + rb"""["']?[ \t]*#[ \t]*(?:frozen:[ \t]*)?(v?\d\S*)"""
     if not re.fullmatch("[0-9a-f]{7,40}", hook.rev):
         return hook.rev
-    return (
-        found[1].decode(errors="replace") if (found := re.search(comment, files.peek(config) or b"")) else ""
-    )
+    found = re.search(comment, files.peek(config) or b"")
+    return found[1].decode(errors="replace") if found else ""
 
 
 def stores(env: Mapping[str, str]) -> tuple[Path, Path]:
     """pre-commit's index of its environments, and prek's folder of them."""
     cache = Path(env.get("XDG_CACHE_HOME") or paths.home() / ".cache")
-    homes = (
-        Path(env.get(f"{name}_HOME") or cache / name.lower().replace("_", "-"))
-        for name in ("PRE_COMMIT", "PREK")
-    )
-    return next(homes) / "db.db", next(homes) / "hooks"
+    pre_commit = Path(env.get("PRE_COMMIT_HOME") or cache / "pre-commit")
+    return pre_commit / "db.db", Path(env.get("PREK_HOME") or cache / "prek") / "hooks"
 
 
 def environments(repo: str, rev: str, extras: tuple[str, ...], env: Mapping[str, str]) -> Iterator[str]:
