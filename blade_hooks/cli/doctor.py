@@ -4,9 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 
 from blade_hooks import hook
@@ -32,7 +30,7 @@ def doctor() -> int:
         for mark, label, said in check(found):
             terminal.item(mark, label, said)
             problems += mark == BAD
-    terminal.say(f"{problems} problem{'s' * (problems > 1)}." if problems else "All is well.")
+    terminal.say(f"{problems} problem{'s' if problems > 1 else ''}." if problems else "All is well.")
     return int(problems > 0)
 
 
@@ -53,15 +51,12 @@ def _settings(found: Project) -> Iterator[Check]:
 
 def _drift(found: Project) -> Iterator[Check]:
     """Whether the rules still make the calls that the project's own check makes."""
-    layer = next(
-        (one for one in found.layers if one.path == layers.file_of(found.root, layers.PROJECT)), None
-    )
+    shared = layers.file_of(found.root, layers.PROJECT)
+    layer = next((one for one in found.layers if one.path == shared), None)
     if not layer or layer.broken:
         return
     survey = Survey(found.root)
-    yield from (
-        (BAD, "not read", fault) for fault in survey.unread if tasks.holds_tasks(fault.partition(":")[0])
-    )
+    yield from ((BAD, "not read", fault) for name, fault in survey.unread.items() if tasks.holds_tasks(name))
     added, removed = wanted.drift(layer.hooks.get(Phase.POST, {}), survey)
     for rule in added:
         said = f"{rule['from']} runs `{rule['run']}`, and no rule makes that call on the same files"
@@ -98,7 +93,8 @@ def _tool(root: Path, need: Need) -> Check:
         fix = f"Install it again: {advice.install(tool, need.pin, need.folder)}"
         return BAD, "tool", f"{where} does not start ({said.output[-100:]}). {fix}"
     pinned = f", as {need.pin.source} pins it" if need.pin and need.pin.versions else ""
-    return GOOD, "tool", f"{f'{tool.name} {pins.printed(said.output)}'.strip()}: {where}{pinned}"
+    name = f"{tool.name} {pins.printed(said.output)}".strip()
+    return GOOD, "tool", f"{name}: {where}{pinned}"
 
 
 def _machine(found: Project) -> Iterator[Check]:
@@ -126,11 +122,10 @@ def _machine(found: Project) -> Iterator[Check]:
 def _failures(found: Project) -> Iterator[Check]:
     """Rules whose latest run in the last day failed.
 
-    A syntax error is the file's fault, and a missing tool has been looked for just now.
+    A syntax error does not count, as it is the file's fault. Nor does a missing tool: `_tools` reports that.
     """
-    since = (datetime.now(UTC) - timedelta(days=1)).isoformat()
     pending = {rule.run for rule in found.rules}
-    for entry in takewhile(lambda one: str(one.get("time")) > since, log.read(newest_first=True)):
+    for entry in log.of_last_day():
         ours = entry.get("project") == str(found.root) and entry.get("rule") in pending
         if ours and entry["outcome"] != Outcome.SKIPPED:
             pending.remove(entry["rule"])

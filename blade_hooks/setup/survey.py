@@ -40,20 +40,18 @@ class Survey:
         """With no root, as for the user's own settings, it finds nothing."""
         catalogue = presets.load()
         tools = [*catalogue.tools.values(), *catalogue.checkers.values()]
-        # The names of the files to note. For "*.suffix" that is the first such file.
+        # The names of the files that are signs of a tool. Of a "*.suffix", only the first file is noted.
         wanted = {
             one.partition("#")[0].lstrip("!") for tool in tools for one in (*tool.configs, *tool.detect.files)
         }
-        self.is_project, self.root = bool(root), (root := root or paths.config_dir())
+        self.is_project = bool(root)
+        self.root = root = root or paths.config_dir()
         self.named: dict[str, list[PurePosixPath]] = defaultdict(list)
         self.dependencies: dict[str, list[PurePosixPath]] = defaultdict(list)  # the manifests that list each
         self.tasks: list[tasks.Task] = []
-        self.unread: list[str] = []  # each file that could have named a tool, with its fault
-        listing = (
-            name
-            for name in (git.listing(root, os.environ) if self.is_project else ())
-            if not _ASIDE.search(name)
-        )
+        self.unread: dict[str, str] = {}  # the fault of each unreadable file that could have named a tool
+        every = git.listing(root, os.environ) if self.is_project else []
+        listing = (name for name in every if not _ASIDE.search(name))
         for name in sorted(listing, key=lambda name: (name.count("/"), name)):
             base = name.rpartition("/")[2]
             suffix = f"*.{base.rpartition('.')[2]}"
@@ -61,12 +59,12 @@ class Survey:
                 self.named[base].append(PurePosixPath(name))
             telling = (has_tasks := tasks.holds_tasks(name)) or base in wanted or _is_requirements(name)
             if telling and (fault := toolconfig.fault(root / name)):
-                self.unread.append(name.removesuffix(base) + fault)
+                self.unread[name] = name.removesuffix(base) + fault
             elif has_tasks:
                 try:
                     self.tasks += list(tasks.of(root, name))
                 except tasks.Unreadable as cause:
-                    self.unread.append(f"{name}: {cause}. Correct it, or write its rules by hand.")
+                    self.unread[name] = f"{name}: {cause}. Correct it, or write its rules by hand."
             if suffix in wanted and suffix not in self.named:
                 self.named[suffix].append(PurePosixPath(name))
             for dependency in _dependencies(root, name, base):
