@@ -1,6 +1,6 @@
 """Giving black only those parts of a file that it has not formatted before.
 
-A file is a row of units: its top-level statements, with each class opened into its header and its members.
+A file is a row of units: its statements, with each class and function opened into its header and its members.
 How black lays out a unit depends on the unit, the headers above it, its neighbours, the options, and the
 Python versions that the whole file allows. Where black has met a unit in just that setting, its answer is
 known. Each other run of units goes through the real black with its neighbours, which must come back as
@@ -13,6 +13,7 @@ import ast
 import contextlib
 import functools
 import hashlib
+import itertools
 import marshal
 import os
 import re
@@ -25,7 +26,9 @@ SHORTEST = 1000  # bytes; below that, the whole file is as quick
 CHECKED_VERSIONS = ("24.", "25.", "26.")  # those that the differential test has been run on
 _UNUSUAL = re.compile(rb"\r|\f|\A\xef\xbb\xbf|#.*(?:fmt|yapf):|\A(?:.*\n)?.*coding[:=]\s*(?!utf-?8)\w")
 _OTHER_MODES = "preview unstable fast pyi ipynb line_ranges skip_source_first_line force_exclude"
+_DEFINITION = re.compile(rb"(?<=\n\n)(?=def |class |@)")
 _NEIGHBOURS = 2
+_MOST_PARSED = 2_000_000  # bytes
 
 Outcome = tuple[int, bytes, bytes]
 Versions = frozenset[str]
@@ -34,16 +37,35 @@ Versions = frozenset[str]
 class Unit(NamedTuple):
     text: bytes  # from its first line to its last
     gap: bytes  # the blank lines and comments after it
-    headers: tuple[bytes, ...]  # of the classes around it
-    opens: bool  # it is a class header
-    number: int  # of its first statement, which formatting does not change
+    headers: tuple[bytes, ...]  # of the classes and functions around it
+    opens: bool  # it is such a header
+    size: int  # how many statements it counts for, which formatting does not change
+    code: bytes  # a hash of its headers and text
+    whole: bytes  # the same, with its gap
 
 
-@functools.lru_cache(maxsize=16)
 def _units(source: bytes) -> list[Unit]:
+    """Each definition is parsed on its own, so that an edit leaves most of the work standing."""
+    if sum(map(len, _pieces)) > _MOST_PARSED:
+        _pieces.clear()
+    try:
+        return [unit for piece in _DEFINITION.split(source) for unit in _parsed(piece)]
+    except SyntaxError:  # what looked like a definition lies in a string
+        return _parsed(source)
+
+
+_pieces: dict[bytes, list[Unit]] = {}
+
+
+def _parsed(source: bytes) -> list[Unit]:
+    if source not in _pieces:
+        _pieces[source] = _parse(source)
+    return _pieces[source]
+
+
+def _parse(source: bytes) -> list[Unit]:
     lines = source.splitlines(keepends=True)
-    marks: list[list[Any]] = []  # first line, end, and the rest of the Unit
-    count = 0
+    marks: list[list[Any]] = []  # first line, end, headers, opens and size
 
     def start(node: ast.stmt) -> int | None:
         """Its first line, if it plainly has that to itself."""
@@ -54,33 +76,40 @@ def _units(source: bytes) -> list[Unit]:
         return first if alone and not lines[first - 1].endswith(b"\\\n") else None
 
     def visit(body: list[ast.stmt], headers: tuple[bytes, ...]) -> None:
-        nonlocal count
         for index, node in enumerate(body):
-            first, count = start(node), count + 1
-            members = node.body if isinstance(node, ast.ClassDef) else []
+            first, members = start(node), _members(node)
             # black heeds a __future__ import only at the top, which a unit on its own cannot show.
             if getattr(node, "module", None) == "__future__" and (headers or not _leads(body[:index])):
                 raise SyntaxError
             if first is None:
                 if members or not marks or marks[-1][2] != headers:
                     raise SyntaxError
-                marks[-1][1] = node.end_lineno
-            elif members and (inner := start(members[0])) is not None:
-                marks.append([first, inner, headers, True, count])
+                marks[-1][1], marks[-1][4] = node.end_lineno, marks[-1][4] + 1
+            elif members and not _is_stub(members) and (inner := start(members[0])) is not None:
+                marks.append([first, inner, headers, True, 1])
                 visit(members, (*headers, b"".join(lines[first:inner])))
             else:
-                marks.append([first, node.end_lineno, headers, False, count])
-                count += len(members)
+                marks.append([first, node.end_lineno, headers, False, 1 + len(members)])
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         visit(ast.parse(source).body, ())
-    marks[0][0] = 0
-    following = [mark[0] for mark in marks[1:]] + [len(lines)]
-    return [
-        Unit(b"".join(lines[first:end]), b"".join(lines[end:after]), *rest)
-        for (first, end, *rest), after in zip(marks, following)
-    ]
+    if not marks:
+        raise SyntaxError
+    marks[0][0], units = 0, []
+    for (first, end, headers, opens, size), after in zip(marks, [*(one[0] for one in marks[1:]), len(lines)]):
+        text, gap = b"".join(lines[first:end]), b"".join(lines[end:after])
+        units.append(Unit(text, gap, headers, opens, size, code := _hash(*headers, text), _hash(code, gap)))
+    return units
+
+
+def _members(node: ast.stmt) -> list[ast.stmt]:
+    return node.body if isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)) else []
+
+
+def _is_stub(body: list[ast.stmt]) -> bool:
+    """black may put a lone `...` on the line of its header."""
+    return len(body) == 1 and getattr(getattr(body[0], "value", None), "value", None) is ...
 
 
 def _leads(earlier: list[ast.stmt]) -> bool:
@@ -89,10 +118,15 @@ def _leads(earlier: list[ast.stmt]) -> bool:
     return all(getattr(node, "module", None) == "__future__" for node in earlier[skipped:])
 
 
+def _numbers(units: list[Unit]) -> list[int]:
+    """How many statements come before each."""
+    return list(itertools.accumulate((unit.size for unit in units), initial=0))[:-1]
+
+
 def _paired(given: list[Unit], made: list[Unit]) -> list[list[Unit]]:
     """What became of each unit. `a; b` becomes two. Raises KeyError where two became one."""
-    place = {unit.number: index for index, unit in enumerate(made)}
-    starts = [place[unit.number] for unit in given]
+    place = {number: index for index, number in enumerate(_numbers(made))}
+    starts = [place[number] for number in _numbers(given)]
     return [made[start:end] for start, end in zip(starts, [*starts[1:], len(made)])]
 
 
@@ -105,9 +139,9 @@ def _hash(*parts: bytes) -> bytes:
 
 
 def _settings(units: list[Unit]) -> list[bytes]:
-    """For each unit, a hash of all the text that its layout depends on."""
-    own = [b"", *(_hash(*unit.headers, unit.text, unit.gap) for unit in units), b""]
-    return [_hash(*own[index : index + 3]) for index in range(len(units))]
+    """For each unit, hashes of all the text that its layout depends on."""
+    own = [b"start", *(unit.whole for unit in units), b"end"]
+    return [before + one + after for before, one, after in zip(own, own[1:], own[2:])]
 
 
 def _windows(units: list[Unit], unknown: list[int]) -> Iterator[range]:
@@ -148,7 +182,7 @@ class Parts:
         """The Python versions that black would find for these units."""
         common = self.every
         for unit in () if self.chosen else units:
-            if (key := _hash(*unit.headers, unit.text)) not in self.allowed:
+            if (key := unit.code) not in self.allowed:
                 member = b" " * 200 + b"pass\n" if unit.opens else b""
                 tree = self.black.lib2to3_parse(b"".join((*unit.headers, unit.text, member)).decode())
                 futures = self.black.get_future_imports(tree)
