@@ -25,6 +25,27 @@ for (const name of ["stdout", "stderr"]) {
   };
 }
 
+// Much of ESLint's time goes into merging and checking its config, so an instance serves every file that has the
+// same flags. A change to anything that it has read ends the worker.
+const instances = new Map();
+let flags;
+disk.whenLoaded(/\/eslint\/lib\/eslint\/eslint\.js$/, ({ exports }) => {
+  exports.ESLint = new Proxy(exports.ESLint, {
+    construct(...call) {
+      const [key, isOurs] = [flags, flags && !flags.includes('"--cache')];
+      flags = undefined; // Any further one is a plugin's.
+      if (isOurs && !instances.has(key)) instances.set(key, keepingFormatter(Reflect.construct(...call)));
+      return isOurs ? instances.get(key) : Reflect.construct(...call);
+    },
+  });
+});
+
+function keepingFormatter(instance) {
+  const load = instance.loadFormatter.bind(instance);
+  let formatter;
+  return Object.assign(instance, { loadFormatter: (name) => (formatter ??= load(name)) });
+}
+
 const firstIn = (folder, ...names) => names.map((name) => path.join(folder, name)).find(disk.stat);
 
 // Each runs a tool as its own script would, and says whether the outcome is the tool's ordinary verdict on the text.
@@ -48,6 +69,7 @@ const tools = {
     // In a single run, as under CI=true, typescript-eslint would keep its first program for ever.
     process.env.TSESTREE_SINGLE_RUN = "false";
     const cli = require(path.join(folder, "lib/cli.js"));
+    flags = JSON.stringify(args.filter((word) => word !== subject && word !== copy));
     if (copy) return eslintOnCopy(folder, cli, args, copy, subject);
     process.exitCode = await cli.execute(["node", "eslint", ...args], input.toString(), true);
     return process.exitCode < 2;
