@@ -81,8 +81,9 @@ def _file_of(rule: Rule, found: Project) -> str:
 
 
 def _call(step: Step, call: Call, path: Path) -> None:
-    env, text = Effects.of(os.environ, AGENT_VARIABLES).tool_env(), files.read(path) or b""
-    if not (reason := commands.why_not(step, call, path, text, env)):
+    effects = Effects.of(os.environ, AGENT_VARIABLES)
+    env, text = effects.tool_env(), files.read(path) or b""
+    if not (reason := commands.why_not(step, call, path, text, env, effects)):
         ready = launch.prepare(call, path, step.place, env, step.all_calls)
         reason = commands.too_old(ready) or _why_declined(ready)
     if reason:

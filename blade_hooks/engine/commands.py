@@ -110,13 +110,13 @@ class Commands:
             return None
         path = step.path if calls.FILE in call.args else None
         missing = "there is no such file" if call.command and not self.edit else ""
-        if reason := path and (why_not(step, call, path, self.text, env) or missing):
+        if reason := path and (why_not(step, call, path, self.text, env, self.effects) or missing):
             # In `tool FILE > new && mv new FILE`, no output must not pass for the new text.
             exit = Result(int(feeds and not call.command and step.rule.phase is Phase.POST))
             self.known.append((None, RuleResult(Case.SKIPPED, self.text, reason, exit)))
             return exit
         try:
-            prepared = launch.prepare(call, path, step.place_of(path), env, step.all_calls)
+            prepared = prepare(step, call, path, env, self.effects)
         except Unavailable as problem:
             self.known.append((None, RuleResult(Case.UNAVAILABLE, self.text, str(problem))))
             return Result(127)
@@ -138,7 +138,11 @@ class Commands:
         )
         if prepared.call.has_unlisted_flags and not _same_on_stdin(prepared, effects):
             prepared = prepared._replace(needs_file=True)
-        run = partial(routes.run, prepared, effects.deadline, effects.run_job)
+
+        def run(form: Form, text: bytes) -> RuleResult:
+            ready: RuleResult | None = effects.found.get(answer_key(prepared, form, text))
+            return ready or routes.run(prepared, effects.deadline, effects.run_job, form, text)
+
         memory = keep.Memory(effects.session, (prepared.typed(edit.path), files.stamp(prepared.config or "")))
         result = keep.run_and_cut(self.step, edit, prepared.command, run, memory)
         self.known.append((prepared, result))
@@ -147,12 +151,41 @@ class Commands:
         return self._take(leader) if leader and result.text != edit.text else result.exit
 
 
-def why_not(step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str]) -> str:
+def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
+    """Under which an event keeps a result that it has worked out ahead."""
+    return prepared.typed(prepared.path), prepared.cwd, *prepared.env.items(), form, text
+
+
+def _about(step: Step, call: calls.Call) -> object:
+    return step.rule.identity, step.root, call.key, *(one.key for one in step.all_calls)
+
+
+def prepare(
+    step: Step, call: calls.Call, path: Path | None, env: Mapping[str, str], effects: Effects
+) -> Launch:
+    """Raises Unavailable. The answer is the same for all the files in a folder."""
+    find = partial(launch.prepare, call, path, place := step.place_of(path), env, step.all_calls)
+    if not path:
+        return find()
+    return effects.once((_about(step, call), place, path.parent, *env.items()), find)._replace(path=path)
+
+
+def why_not(
+    step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str], effects: Effects
+) -> str:
     """Why a known tool does not get the file, or ""."""
+    key = _about(step, call), path, text
+    return effects.once(key, partial(_why_not, step, call, path, text, env, effects))
+
+
+def _why_not(
+    step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str], effects: Effects
+) -> str:
     root, leader = step.place.root, None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
     reason = ignore.reason(call, leader, path, text, step.place)
+    is_ignored = partial(git.ignores, path, root, env)
     # A check may well cover a personal file that init has written, though git ignores it.
-    if not reason and not step.event.from_init and git.ignores(path, root, env):
+    if not reason and not step.event.from_init and effects.once((git.ignores, path, root), is_ignored):
         return "the file is git-ignored"
     # A guard sees every file, and so does a call that may only be a check.
     if reason or step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):

@@ -2,20 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from blade_hooks.engine import actions, authors, plan, projects, turns, warmup
+from blade_hooks.engine import actions, authors, plan, projects, together, turns, warmup
 from blade_hooks.engine.effects import Effects
+from blade_hooks.engine.plan import Step
 from blade_hooks.engine.replies import Message, To
 from blade_hooks.engine.session import Unfinished, Unformatted, UnnamedWrite
 from blade_hooks.model import EDIT, WRITE, Action, Event, FileEdit, Phase
 from blade_hooks.system import files, paths
 
 _Item = TypeVar("_Item")
-_FEW = 4  # files; more than that are worked on side by side
 _SPARE_SECONDS = 60  # before the event's deadline, no further file is begun
 
 
@@ -24,66 +24,104 @@ def whole(path: Path, text: bytes) -> FileEdit:
     return FileEdit(path, text, b"", b"", finished=True)
 
 
-def after(
-    event: Event, action: Action, own_name: str, effects: Effects, noted: bool = False
-) -> list[Message]:
-    """`noted` says that the turn's record has this change already."""
+class _Task(NamedTuple):
+    """A file's steps. Its edit is worked out from the text that it has when they run."""
+
+    path: Path
+    steps: list[Step]
+    edit_of: actions.EditOf
+    messages: list[Message]  # about its project's settings
+
+    def run(self, effects: Effects) -> list[Message]:
+        with turns.following(self.path, effects):
+            return self.messages + actions.run(self.steps, self.edit_of, effects)
+
+
+def _after_call(event: Event, action: Action, own_name: str, effects: Effects) -> _Task:
     around, messages = projects.around(event, action.path, effects)
     steps = plan.decide(around, Phase.POST, event, action, own_name)
     if not steps:
         effects.journal.trace(f"no {Phase.POST} rule for {action.tool[:200]}")
-    edit_of: actions.EditOf = partial(authors.after_call, effects.session, event, action)
+    path = paths.real(action.path) if action.path else event.cwd
     if event.by_hand:
-        steps, edit_of = plan.finishing(steps, None), whole
+        return _Task(path, plan.finishing(steps, None), whole, messages)
+    return _Task(path, steps, partial(authors.after_call, effects.session, event, action), messages)
+
+
+def after(event: Event, action: Action, own_name: str, effects: Effects) -> list[Message]:
+    task = _after_call(event, action, own_name, effects)
     if not action.path or action.tool not in (WRITE, EDIT):
-        return messages + actions.run(steps, edit_of, effects)
-    path = paths.real(action.path)
-    if not noted and turns.watches(around[0], path):
-        turns.note(path, edit_of(path, now := files.peek(path) or b"").before, now, effects)
-    if steps:  # what this edit leaves is the next one's earlier text
-        effects.warm_up(warmup.for_file(around[0], path, effects, read=True))
-    with turns.following(path, effects):
-        return messages + actions.run(steps, edit_of, effects)
+        return task.messages + actions.run(task.steps, task.edit_of, effects)
+    path, owner = task.path, projects.owner(event, action.path, effects)
+    if any(step.calls and not step.skip for step in task.steps):
+        effects.begin(path, partial(warmup.first_jobs, task.steps, path, effects))
+        warmup.expect(owner, path, effects)
+    if turns.watches(owner, path):
+        turns.note(path, task.edit_of(path, now := files.peek(path) or b"").before, now, effects)
+    return task.run(effects)
 
 
 def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> list[Message]:
     """Give the Write rules to files that changed during a call that did not name them."""
 
-    def one(record: UnnamedWrite) -> list[Message]:
-        effects.session.drop(UnnamedWrite, path := Path(record.path))
-        if (now := files.peek(path)) is None:
-            return []
-        before = authors.without(path, record.before, record.left, now, effects.env)
-        values = {"file_path": record.path, "content": authors.decoded(now)}
-        action = Action(WRITE, values, authors.decoded(before), author_known=False)
-        return after(event, action, WRITE, effects, noted=True) if before != now else []
+    def task_for(record: UnnamedWrite) -> _Task | None:
+        if (now := files.peek(path := Path(record.path))) is None:
+            return None
+        action = Action(
+            WRITE, {"file_path": record.path, "content": authors.decoded(now)}, author_known=False
+        )
+        earlier = cache(partial(authors.without, path, record.before, record.left, env=effects.env))
 
+        def edit_of(path: Path, now: bytes) -> FileEdit:
+            written = action._replace(before=authors.decoded(earlier(now)))
+            return authors.after_call(effects.session, event, written, path, now)
+
+        return (
+            None
+            if earlier(now) == now
+            else _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
+        )
+
+    def one(record: UnnamedWrite) -> list[Message]:
+        effects.session.drop(UnnamedWrite, Path(record.path))
+        return task.run(effects) if (task := tasks[record.path]) else []
+
+    tasks = {record.path: task_for(record) for record in records}
+    _run_ahead(tasks.values(), effects)
     return _for_each(one, records, event, effects)
 
 
 def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> list[Message]:
     """Do the work that has waited for an author to finish."""
 
+    def task_for(record: Unfinished) -> _Task | None:
+        if not (path := Path(record.path)).is_file():
+            return None
+        (around, messages), steps = projects.around(event, path, effects), []
+        for tool, own_name in record.tools:
+            action = Action(tool, {"file_path": record.path})
+            steps += plan.decide(around[:1], Phase.POST, event, action, own_name)
+        edit_of = partial(authors.at_end, record, effects.env)
+        return _Task(path, plan.finishing(steps, record.rules), edit_of, messages)
+
     def one(record: Unfinished) -> list[Message]:
-        messages: list[Message] = []
-        if (path := Path(record.path)).is_file():
-            around, messages = projects.around(event, path, effects)
-            steps = []
-            for tool, own_name in record.tools:
-                action = Action(tool, {"file_path": record.path})
-                steps += plan.decide(around[:1], Phase.POST, event, action, own_name)
-            edit_of = partial(authors.at_end, record, effects.env)
-            with turns.following(path, effects):
-                messages += actions.run(plan.finishing(steps, record.rules), edit_of, effects)
+        messages, path = task.run(effects) if (task := tasks[record[:2]]) else [], Path(record.path)
         # After a syntax error the work waits for the next end, and so does a finding that must be mended.
-        goes_on = effects.session.get(Unformatted, (event.subagent, path)) or any(
-            m.to is To.BACK for m in messages
-        )
-        if not goes_on:
+        is_refused = any(message.to is To.BACK for message in messages)
+        if not is_refused and not effects.session.get(Unformatted, (event.subagent, path)):
             effects.session.drop(Unfinished, (record.subagent, path))
         return messages
 
+    tasks = {record[:2]: task_for(record) for record in records}  # by author and file
+    _run_ahead(tasks.values(), effects)
     return _for_each(one, records, event, effects)
+
+
+def _run_ahead(tasks: Collection[_Task | None], effects: Effects) -> None:
+    if len(tasks) > together.FEW:
+        due = (task for task in tasks if task and together.is_possible(task.steps))
+        work = ((one.steps, one.edit_of(one.path, text)) for one in due if (text := files.peek(one.path)))
+        together.run_ahead(work, effects)
 
 
 def _for_each(
@@ -97,7 +135,7 @@ def _for_each(
         return work(item) if time.monotonic() < effects.deadline - _SPARE_SECONDS else [late]
 
     results: Iterable[list[Message]] = map(in_time, items)
-    if len(items) > _FEW and _bears_threads(event, effects):
+    if len(items) > together.FEW and _bears_threads(event, effects):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:

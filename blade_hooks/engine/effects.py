@@ -5,7 +5,8 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from blade_hooks import debug
 from blade_hooks.config.schema import LONGEST_TIMEOUT
@@ -14,6 +15,8 @@ from blade_hooks.errors import Problem
 from blade_hooks.system import diffs, log, process, text
 from blade_hooks.tools.launch import Job, run_cold
 
+FirstJobs = Callable[[], Iterable[Job]]  # a file's, from its text and the settings as they then are
+_Answer = TypeVar("_Answer")
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 _VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
 
@@ -53,19 +56,31 @@ class Effects(NamedTuple):
     agent_variables: tuple[str, ...]  # prefixes of the variables that belong to agents
     journal: Journal
     deadline: float
+    found: dict[object, Any]  # see `once`
     session: Session = Session(None)
     run_job: Callable[[Job], process.Result] = run_cold
     warm_up: Callable[[Iterable[Job]], None] = lambda _: None  # a server runs them once it has replied
+    later: Callable[[Callable[[], None]], None] = lambda work: work()  # so too for other work that can wait
+    expect: Callable[[Path, FirstJobs], None] = lambda *_: None  # it starts them when the file is next edited
+    begin: Callable[[Path, FirstJobs], None] = lambda *_: None  # it starts them now, side by side
     after_crash: bool = False  # a server died while it had this event
 
     @staticmethod
     def of(env: Mapping[str, str], agent_variables: tuple[str, ...]) -> "Effects":
         journal = Journal(debug.topics(env.get(debug.VARIABLE)))
-        return Effects(env, agent_variables, journal, time.monotonic() + LONGEST_TIMEOUT / 1000)
+        return Effects(env, agent_variables, journal, time.monotonic() + LONGEST_TIMEOUT / 1000, {})
+
+    def once(self, key: object, find: Callable[[], _Answer]) -> _Answer:
+        """For what is the same throughout an event, and takes many looks at the disk to find."""
+        if key not in self.found:
+            self.found[key] = find()
+        answer: _Answer = self.found[key]
+        return answer
 
     def tool_env(self, env: Mapping[str, str] | None = None) -> dict[str, str]:
         """The environment for a known tool: no credentials, and nothing that differs from call to call."""
-        env = env or self.env
+        if env is None:
+            return self.once(_passed_on, lambda: self.tool_env(self.env))
         return {name: env[name] for name in _passed_on(tuple(env), self.agent_variables)}
 
 

@@ -61,9 +61,10 @@ def _before(event: Event, effects: Effects) -> list[Message]:
 
 
 def _prepare(event: Event, action: Action, owner: project.Project, path: Path, effects: Effects) -> None:
-    effects.warm_up(warmup.for_file(owner, path, effects, read=action.tool == READ))
     if action.tool == READ:
+        warmup.expect(owner, path, effects)
         return
+    effects.warm_up(warmup.for_file(owner, path, effects, read=False))
     if tree.awaits_look(effects.session, path):  # this call would hide when the file last changed
         tree.look(event, owner, effects)
     if action.removes and turns.watches(owner, path):
@@ -113,13 +114,12 @@ def _moment(event: Event, effects: Effects) -> list[Message]:
         event, [one for one in waiting if event.all_ended or one.subagent == event.subagent], effects
     )
     if not event.subagent:
-        changed, loaded = turns.changed(effects), {here.root: here}
+        changed = turns.changed(effects)
         owners = {
-            one.root: one
-            for one in (here, *(projects.owner(event, path, loaded, effects) for path in changed))
+            one.root: one for one in (here, *(projects.owner(event, path, effects) for path in changed))
         }
         messages += (
             message for one in owners.values() for message in moments.run(event, one, changed, effects)
         )
-    session.prune()
+    effects.later(session.prune)
     return turns.end(event, messages, effects.session)

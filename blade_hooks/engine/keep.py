@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from blade_hooks.engine.plan import Step
@@ -25,15 +26,19 @@ class Memory(NamedTuple):
 
     def of(self, form: Form, text: bytes) -> RuleResult | None:
         """The text may have been laid out since it was linted."""
-        last = self.session.get(Linted, (self.key, form))
-        if not last or meaning.word_changes(last.text, text):
-            return None
-        return RuleResult(
-            Case.DONE, last.text, findings=tuple(Finding("", *row, b"") for row in last.findings)
-        )
+        for seen, rows in self._runs(form):
+            if not meaning.word_changes(seen, text):
+                return RuleResult(Case.DONE, seen, findings=tuple(Finding("", *row, b"") for row in rows))
+        return None
 
     def keep(self, form: Form, made: RuleResult) -> None:
-        self.session.put((self.key, form), Linted(made.text, [one[1:4] for one in made.findings]))
+        """The text before the edit stays too, as the linter may look again once the file is laid out."""
+        other = (run for run in self._runs(form) if meaning.word_changes(run[0], made.text))
+        runs = [(made.text, [one[1:4] for one in made.findings]), *islice(other, 1)]
+        self.session.put((self.key, form), Linted(runs))
+
+    def _runs(self, form: Form) -> list[tuple[bytes, list[tuple[int, str, str]]]]:
+        return (self.session.get(Linted, (self.key, form)) or Linted([])).runs
 
 
 def _may_fix_now(step: Step, edit: FileEdit, fix_command: bool) -> bool:

@@ -1,5 +1,6 @@
 """Loading the projects that an event concerns."""
 
+from functools import partial
 from pathlib import Path
 
 from blade_hooks import debug
@@ -13,23 +14,22 @@ from blade_hooks.model import Event, Phase
 
 def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Project], list[Message]]:
     """The file's project and, before a call, the others whose guards hold; and what is wrong with them."""
-    roots = project.roots(event.cwd, file, event.origin, all_around=event.phase is Phase.PRE)
-    found, messages = [project.load(root, effects.env) for root in roots], []
+    find = partial(project.roots, event.cwd, file, event.origin, all_around=event.phase is Phase.PRE)
+    found, messages = [_at(root, effects) for root in effects.once((around, file and file.parent), find)], []
     for one in found:
         effects.journal.topics |= debug.topics(one.debug)
         effects.journal.trace(one.summary, "config")
-        trust.update(one.outdated)
+        effects.once((trust.update, one.root), partial(trust.update, one.outdated))
         for fault in one.problems:
             messages += replies.problem(event, one.root, file, fault, effects)
     return found, messages
 
 
-def owner(event: Event, path: Path, loaded: dict[Path, Project], effects: Effects) -> Project:
-    """The file's project, without a word in the trace: the path may be only a secret word from a command.
+def owner(event: Event, path: Path, effects: Effects) -> Project:
+    """The file's project, without a word in the trace: the path may be only a secret word from a command."""
+    root = effects.once((owner, path.parent), lambda: project.roots(event.cwd, path, event.origin)[0])
+    return _at(root, effects)
 
-    `loaded` remembers the project of each folder, for the next file.
-    """
-    if path.parent not in loaded:
-        root = project.roots(event.cwd, path, event.origin)[0]
-        loaded[path.parent] = loaded.get(root) or loaded.setdefault(root, project.load(root, effects.env))
-    return loaded[path.parent]
+
+def _at(root: Path, effects: Effects) -> Project:
+    return effects.once((_at, root), lambda: project.load(root, effects.env))

@@ -29,17 +29,22 @@ def run(step: Step, edit: FileEdit | None, effects: Effects) -> Run:
     """Only a step that works in place writes the file, and then it may raise files.Overtaken."""
     rule, given, started = step.rule, edit.text if edit else b"", time.monotonic()
     formats = bool(edit) and rule.phase is Phase.POST and bool(step.calls or rule.edited_only)
-    key = rule.run, rule.timeout, step.path
     if effects.after_crash and not (step.only_known_tools or rule.block):  # it may have run already
         result = RuleResult(Case.UNAVAILABLE, given, SERVER_DIED)
-    elif formats and (slow := effects.session.get(TooSlow, key)) and len(given) > slow.size / 2:
+    elif formats and has_timed_out(step, given, effects):
         result = RuleResult(Case.SKIPPED, given, 'it has timed out on this file. Raise its "timeout"')
     else:
         result = _result(step, edit, effects)
     if formats and result.case is Case.TIMED_OUT:
         result = result._replace(reason=f"{result.reason}. Until then this session skips the file")
-        effects.session.put(key, TooSlow(len(given)))
+        effects.session.put((rule.run, rule.timeout, step.path), TooSlow(len(given)))
     return Run(step, given, result, time.monotonic() - started)
+
+
+def has_timed_out(step: Step, text: bytes, effects: Effects) -> bool:
+    """Whether the rule has done so in this session, on this file when it was no more than twice as large."""
+    slow = effects.session.get(TooSlow, (step.rule.run, step.rule.timeout, step.path))
+    return slow is not None and len(text) > slow.size / 2
 
 
 def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
@@ -47,7 +52,7 @@ def _result(step: Step, edit: FileEdit | None, outer: Effects) -> RuleResult:
 
     def run_job(job: Job) -> process.Result:
         """Answers are remembered, as a tool that runs again after another meets the same earlier text."""
-        if (key := (job.argv, job.cwd, repr(job.env), job.text)) not in answers:
+        if (key := job.key) not in answers:
             answers[key] = outer.run_job(job)
         return answers[key]
 
@@ -76,7 +81,7 @@ def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
 
     @cache
     def on_copy(text: bytes) -> tuple[RuleResult, bool]:
-        with copies.mirrored(edit.path, text, top, configs) as prefix:
+        with copies.mirrored({edit.path: text}, top, configs) as prefix:
             result = (commands := Commands(step, edit._replace(text=text), effects, prefix)).run()
         return result._replace(exit=result.exit.without(prefix)), commands.others_wrote
 

@@ -107,10 +107,9 @@ class SentBack(NamedTuple):
 
 
 class Linted(NamedTuple):
-    """The last text of a file in which a linter found something, with the line, code and message of each."""
+    """The last texts of a file in which a linter found something, with the line, code and message of each."""
 
-    text: bytes
-    findings: list[tuple[int, str, str]]
+    runs: list[tuple[bytes, list[tuple[int, str, str]]]]  # the newest first
 
 
 class TooSlow(NamedTuple):

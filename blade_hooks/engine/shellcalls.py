@@ -46,11 +46,10 @@ def before(event: Event, around: list[Project], effects: Effects) -> list[Messag
     if for_git and (messages := _before_git(event, command, effects)):
         tree.look(event, around[0], effects, command.folders)
     if Does.WRITES in command.does:
-        loaded = {one.root: one for one in around}
         watched = {
             path: source
             for path, source in command.named.items()
-            if not os.path.isdir(path) and tree.watches(projects.owner(event, path, loaded, effects), path)
+            if not os.path.isdir(path) and tree.watches(projects.owner(event, path, effects), path)
         }
         authors.snapshot(effects.session, event, _key(event), watched)
         tree.begin(authors.call_key(event, _key(event)), effects)

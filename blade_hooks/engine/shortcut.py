@@ -8,7 +8,7 @@ of the user's settings, and its time is just after the last change to the approv
 import contextlib
 import os
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from blade_hooks.config import layers, project, trust
@@ -28,6 +28,13 @@ def update(event: Event, effects: Effects) -> None:
     if not event.mark:
         return
     mark = f"{paths.home()}/{paths.MARKS}/{event.mark}"
+    if _has_work(event, effects):
+        _remove(mark)
+    else:
+        effects.later(partial(_renew, mark, event, effects))
+
+
+def _renew(mark: str, event: Event, effects: Effects) -> None:
     with contextlib.suppress(OSError, Problem):
         if wanted := _wanted(event, effects):
             if wanted != (files.peek(mark), (files.stamp(mark) or (0, 0, 0))[2]):
@@ -35,6 +42,10 @@ def update(event: Event, effects: Effects) -> None:
             # This comes after the write, as another event may have left work meanwhile.
             if not _has_work(event, effects):
                 return
+    _remove(mark)
+
+
+def _remove(mark: str) -> None:
     with contextlib.suppress(OSError):
         os.unlink(mark)
 
@@ -48,7 +59,7 @@ def _has_work(event: Event, effects: Effects) -> bool:
 def _wanted(event: Event, effects: Effects) -> tuple[bytes, int] | None:
     """The mark's text and time, unless a rule might need an event that would be skipped."""
     approvals = files.stamp(f"{paths.home()}/{paths.APPROVALS}")
-    if not approvals or time.time_ns() - approvals[2] < 1.1 * _SECOND or _has_work(event, effects):
+    if not approvals or time.time_ns() - approvals[2] < 1.1 * _SECOND:
         return None
     text = files.read(user_file := layers.user_file(), limits.SETTINGS)
     user = None if text is None else layers.parse(USER, user_file, text)

@@ -67,7 +67,7 @@ def end(key: str, event: Event, ended: int, command: Writes, handled: list[str],
         for name, changed in settled:
             record, path = session.get(Unattributed, (name, changed)), Path(name)
             if record and name not in handled and not _source(path, call) and not call.does & Does.RESTORES:
-                _record(projects.owner(event, path, {}, effects), path, record.before, record.left, effects)
+                _record(projects.owner(event, path, effects), path, record.before, record.left, effects)
         unattributed = [one for one in calls.unattributed if one not in settled]
         session.put(None, calls._replace(ended=[*calls.ended[-50:], tuple(call)], unattributed=unattributed))
     return bool(calls.tops) and (call.stages or all(git.size(Path(top)) <= SMALL for top in calls.tops))
@@ -103,14 +103,9 @@ def look(event: Event, project: Project, effects: Effects, folders: Collection[P
 
     `folders` are those that a command goes to. They may lie in other repositories, such as a worktree.
     """
-    loaded, tops = {project.root: project}, []
-    places = {project.root, event.cwd, *folders}
+    tops, places = [], {project.root, event.cwd, *folders}
     for top in sorted({top for place in places if (top := git.top(paths.real(place)))}):
-        owner = (
-            project
-            if paths.inside(project.root, top)
-            else projects.owner(event, top / ".git", loaded, effects)
-        )
+        owner = project if paths.inside(project.root, top) else projects.owner(event, top / ".git", effects)
         has_rules = not owner.off and any(rule.phase in (Phase.POST, Phase.STOP) for rule in owner.rules)
         if has_rules and ((owner.trusted and git.top(owner.root) == top) or not git.has_filters(top)):
             tops.append(str(top))
@@ -155,10 +150,8 @@ def _look_at(top: Path, event: Event, calls: Sequence[ShellCall], effects: Effec
     others = {*(git.changed_between(top, old.head, head, effects.env) if committed else ())}
     others |= {name for name in old.stamps.keys() - stamps.keys() if not paths.exists(top / name)}
     now = stamps | {name: files.stamp(f"{top}/{name}") for name in others}
-    loaded, differing = dict[Path, Project](), (name for name in now if old.stamps.get(name, ()) != now[name])
-    watched = [
-        name for name in differing if watches(projects.owner(event, top / name, loaded, effects), top / name)
-    ]
+    differing = (name for name in now if old.stamps.get(name, ()) != now[name])
+    watched = [name for name in differing if watches(projects.owner(event, top / name, effects), top / name)]
     changed = {
         top / name: call for name in watched if old.head and (call := _during(_time(now[name]), calls))
     }
@@ -168,7 +161,7 @@ def _look_at(top: Path, event: Event, calls: Sequence[ShellCall], effects: Effec
         earlier |= {path: kept.text for path in changed if (kept := session.get(DirtyText, path))}
         for path, before, text in _changes(top, changed, earlier, old.seen, effects):
             if changed[path].ended != _RUNNING:
-                _record(projects.owner(event, path, loaded, effects), path, before, text, effects)
+                _record(projects.owner(event, path, effects), path, before, text, effects)
             elif when := _time(files.stamp(path)):
                 session.put((str(path), when), Unattributed(str(path), before, text))
                 unattributed.append((str(path), when))

@@ -1,37 +1,87 @@
-"""Jobs that start the formatters which an edit is about to need. Their results are dropped."""
+"""Jobs that a server runs ahead: to load the tools that an edit is about to need, or to begin on its text."""
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from blade_hooks.config import project
 from blade_hooks.config.project import Project
-from blade_hooks.engine import commands, keep, plan
+from blade_hooks.engine import commands, keep, plan, runner
 from blade_hooks.engine.effects import Effects
+from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, FileEdit
+from blade_hooks.scope import notebook
 from blade_hooks.system import files
-from blade_hooks.tools import launch
-from blade_hooks.tools.launch import Job
+from blade_hooks.tools.calls import Call
+from blade_hooks.tools.launch import Form, Job, Launch
 
 
-def for_project(project: Project, effects: Effects) -> Iterator[Job]:
-    for name in {tool.sample.name for tool in project.catalogue.tools.values()}:
-        yield from for_file(project, project.root / name, effects, read=False)
+def for_project(owner: Project, effects: Effects) -> Iterator[Job]:
+    for name in {tool.sample.name for tool in owner.catalogue.tools.values()}:
+        yield from for_file(owner, owner.root / name, effects, read=False)
 
 
-def for_file(project: Project, path: Path, effects: Effects, read: bool) -> Iterator[Job]:
+def for_file(owner: Project, path: Path, effects: Effects, read: bool) -> Iterator[Job]:
     """One for each of the file's tools: on its own text if `read`, else on the tool's sample."""
-    steps, env = plan.due_after(project, path, WRITE, EDIT), effects.tool_env()
-    warm = {call.tool.name: (step, call) for step in steps for call in step.calls}
-    for step, call in warm.values():
-        with contextlib.suppress(Problem, OSError):  # the real run will meet it too, and report it
-            text = (read and files.read(path)) or call.tool.sample.messy.encode()
-            if call.command and not commands.why_not(step, call, path, text, env):
-                prepared = launch.prepare(call, path, step.place, env, step.all_calls)
-                form = keep.form_for(step, FileEdit(path, text, text, text, finished=False), call.command)
-                job = prepared.job(form, text, time.monotonic() + 30)
-                if prepared.on_stdin(form) and call.command.kind != "check":
-                    yield job
-                elif call.tool.version:  # asking for that loads the tool, and touches no file
-                    yield job._replace(argv=(*call.prefix, *prepared.program.argv, *call.tool.version))
+    steps = plan.due_after(owner, path, WRITE, EDIT)
+    by_tool = {call.tool.name: (step, call) for step in steps for call in step.calls}
+    for step, call in by_tool.values():
+        text = (read and files.peek(path)) or call.tool.sample.messy.encode()
+        if found := _launch(step, call, _in_a_turn(path, text), effects):
+            prepared, form = found
+            job = prepared.job(form, text, time.monotonic() + 30)
+            if prepared.on_stdin(form) and prepared.command.kind != "check":
+                yield job
+            elif call.tool.version:  # asking for that loads the tool, and touches no file
+                yield job._replace(argv=(*call.prefix, *prepared.program.argv, *call.tool.version))
+
+
+def expect(owner: Project, path: Path, effects: Effects) -> None:
+    """Tell the server of a file that the agent has read or written, and so may edit next."""
+
+    def afresh() -> Iterator[Job]:
+        steps = plan.due_after(project.load(owner.root, effects.env), path, EDIT)
+        return first_jobs(steps, path, effects._replace(found={}))
+
+    effects.expect(path, afresh)
+    effects.warm_up(for_file(owner, path, effects, read=True))
+
+
+def first_jobs(steps: Sequence[Step], path: Path, effects: Effects) -> Iterator[Job]:
+    """Those up to the first formatter's. A linter before that seldom changes the text during a turn."""
+    text = files.read(path) or b""
+    for step, prepared, form in launches(steps, _in_a_turn(path, text), effects) if text else ():
+        if not prepared.on_stdin(form) or prepared.call.has_unlisted_flags:
+            return
+        yield prepared.job(form, text, time.monotonic() + step.rule.timeout / 1000)
+        if form is Form.ALL:
+            return
+
+
+def launches(steps: Sequence[Step], edit: FileEdit, effects: Effects) -> Iterator[tuple[Step, Launch, Form]]:
+    """The calls that a file's steps would make, as far as that can be told without running them."""
+    for step in steps if not notebook.is_one(edit.path) else ():
+        if step.skip or (step.rule.at_end and not edit.finished):
+            continue
+        if not step.only_known_tools or runner.has_timed_out(step, edit.text, effects):
+            return
+        for call in step.calls:
+            if not (found := _launch(step, call, edit, effects)):
+                return
+            yield step, *found
+
+
+def _in_a_turn(path: Path, text: bytes) -> FileEdit:
+    return FileEdit(path, text, text, text, finished=False)
+
+
+def _launch(step: Step, call: Call, edit: FileEdit, effects: Effects) -> tuple[Launch, Form] | None:
+    env = effects.tool_env()
+    with contextlib.suppress(Problem, OSError):  # the real run will meet it too, and report it
+        if call.command and not commands.why_not(step, call, edit.path, edit.text, env, effects):
+            prepared = commands.prepare(step, call, edit.path, env, effects)
+            if not commands.too_old(prepared):
+                return prepared, keep.form_for(step, edit, call.command)
+    return None

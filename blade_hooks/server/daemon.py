@@ -11,12 +11,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import blade_hooks
 from blade_hooks.engine import session
-from blade_hooks.engine.effects import Effects
-from blade_hooks.server import client, control
+from blade_hooks.engine.effects import Effects, FirstJobs
+from blade_hooks.server import client, control, launcher
+from blade_hooks.server.headstart import HeadStart
 from blade_hooks.server.pool import Pool
 from blade_hooks.system import files
 from blade_hooks.tools import presets
@@ -40,6 +42,7 @@ class _Server:
         self.door, self.name, self.new_effects, self.respond = door, door.name, new_effects, respond
         self.inode = os.stat(self.name).st_ino
         self.pool = Pool()
+        self.ahead = HeadStart(self.pool)
         self.callers: dict[socket.socket, threading.Lock] = {}
         self.started = self.last_call = time.monotonic()
         self.waiting: set[int] = set()
@@ -52,7 +55,7 @@ class _Server:
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self.retire())
-        for work in (self.accept, self.tidy):
+        for work in (self.accept, self.tidy, partial(self.ahead.listen, launcher.path())):
             threading.Thread(target=work, daemon=True).start()
         for beat in itertools.count(1):
             time.sleep(client.HEARTBEAT)
@@ -110,7 +113,7 @@ class _Server:
             lock.release()
 
     def attend(self, channel: socket.socket) -> None:
-        afterwards: list[Iterable[Job]] = []
+        afterwards: list[Callable[[], None]] = []
         try:
             channel.settimeout(30)
             self.door.admit(channel)
@@ -130,26 +133,37 @@ class _Server:
             channel.close()
         if afterwards:
             time.sleep(0.005)  # let the caller have the processor first
-        for job in itertools.chain(*afterwards):
+        for work in afterwards:
+            work()
+
+    def warm_up(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
             self.pool.warm_up(job)
 
     def hook(
         self, channel: socket.socket, args: list[str], cwd: str, env: dict[bytes, bytes], payload: bytes
-    ) -> list[Iterable[Job]]:
-        """Answer an event. Gives the jobs that warm the tools for the next one."""
+    ) -> list[Callable[[], None]]:
+        """Answer an event. Gives the work that can wait until the caller has its reply."""
         if self.retired or files.stamp(blade_hooks.__file__) != self.stamp:
             self.retire()
             self.send(channel, ("outdated",))
             return []
         self.calls, self.last_call = self.calls + 1, time.monotonic()
         names, values = (os.fsdecode(b"\0".join(side)).split("\0") for side in (env, env.values()))
-        effects, afterwards = self.new_effects(dict(zip(names, values, strict=True))), list[Iterable[Job]]()
+        effects = self.new_effects(dict(zip(names, values, strict=True)))
         trace = partial(effects.journal.trace, topic="server")
         trace(f"answered by server {os.getpid()}")
-        effects = effects._replace(run_job=partial(self.pool.run, trace=trace), warm_up=afterwards.append)
+        expected, chores, jobs = dict[Path, FirstJobs](), list[Callable[[], None]](), list[Iterable[Job]]()
+        run_job = partial(self.ahead.run, trace=trace)
+        effects = effects._replace(expect=expected.__setitem__, begin=self.ahead.begin)
+        effects = effects._replace(run_job=run_job, warm_up=jobs.append, later=chores.append)
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
-        self.send(channel, ("reply", *self.respond(args, cwd, payload, effects)))
-        return afterwards
+        reply = self.respond(args, cwd, payload, effects)
+        self.ahead.forget()
+        for path, plan in expected.items():
+            self.ahead.expect(path, plan)
+        self.send(channel, ("reply", *reply))
+        return [*chores, *(partial(self.warm_up, some) for some in jobs)]
 
     def status(self) -> dict[str, Any]:
         who = {"pid": os.getpid(), "version": blade_hooks.__version__, "calls": self.calls}

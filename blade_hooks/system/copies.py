@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from blade_hooks.system import files, paths
@@ -50,18 +52,22 @@ def new_mirror() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> Iterator[str]:
-    """Gives a prefix, under which the file's whole path leads to a copy, so that patterns and configs apply.
+def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -> Iterator[str]:
+    """Gives a prefix, under which each file's whole path leads to a copy, so that patterns and configs apply.
 
     Each folder on the way has links to what the real one holds; above the one around `top`, only to hidden
     files and packages. Configs are copied, as a tool may follow a link and count paths from where it leads.
     """
     with new_mirror() as prefix:
-        files.write(within(prefix, path), text, 0o600 | 0o100 * os.access(path, os.X_OK))
-        for child in (path, *path.parents[:-1]):
-            folder, near = child.parent, paths.inside(child.parent, top.parent)
-            twin = within(prefix, folder)
-            for name in _beside(child):
+        taken = defaultdict[Path, set[str]](set)  # by folder, the names that lead to a copy
+        for path, text in texts.items():
+            mode = 0o700 if os.access(path, os.X_OK) else 0o600
+            files.write_private(str(within(prefix, path)), text, mode)
+            for child, folder in pairwise((path, *paths.upward(path.parent))):
+                taken[folder].add(child.name)
+        for folder, names in taken.items():
+            near, twin = paths.inside(folder, top.parent), within(prefix, folder)
+            for name in _names_in(folder) - names:
                 if sys.platform != "linux" and paths.exists(twin / name):
                     continue  # the same name in another letter case
                 if name in configs and (config := files.peek(folder / name)) is not None:
@@ -71,8 +77,7 @@ def mirrored(path: Path, text: bytes, top: Path, configs: Collection[str]) -> It
         yield prefix
 
 
-def _beside(path: Path) -> set[str]:
-    """The other names in its folder."""
+def _names_in(folder: Path) -> set[str]:
     with contextlib.suppress(OSError):
-        return set(os.listdir(path.parent)) - {path.name}
+        return set(os.listdir(folder))
     return set()

@@ -18,7 +18,7 @@ if sys.platform == "win32":
 else:
     from blade_hooks.system import posix_files as _native
 
-rename, link = _native.rename, _native.link
+rename, link, openings = _native.rename, _native.link, _native.openings
 
 
 def read(path: Path | str, limit: int = limits.FILE) -> bytes | None:
@@ -65,11 +65,11 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
         raise _unwritable(path, error) from None
 
 
-def write_private(name: str, data: bytes) -> None:
+def write_private(name: str, data: bytes, mode: int = 0o600) -> None:
     """A short-lived note of our own. Not atomic, as its readers treat a torn one as absent."""
     if not paths.exists(folder := os.path.dirname(name)):
         os.makedirs(folder, paths.PRIVATE, exist_ok=True)
-    with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(data)
 
 

@@ -14,7 +14,7 @@ _NOT_SOURCE = re.compile(r"\.(?!github|husky|circleci).*|node_modules|venv|__pyc
 
 
 def top(folder: Path) -> Path | None:
-    return next((found.parent for found in paths.above([".git"], folder)), None)
+    return next((one for one in paths.upward(folder) if paths.exists(f"{one}/.git")), None)
 
 
 def _ask(
@@ -36,13 +36,13 @@ def _pointer(path: Path) -> Path | None:
 
 def _common_dir(work_tree: Path) -> Path:
     own = _own_dir(work_tree)
-    return _pointer(own / "commondir") or own
+    return _pointer(paths.joined(own, "commondir")) or own
 
 
 def in_main_tree(folder: Path) -> Path | None:
     """For a folder in a linked worktree, the same folder in the main one."""
     work_tree = top(folder)
-    own = work_tree and _pointer(work_tree / ".git")
+    own = work_tree and _pointer(paths.joined(work_tree, ".git"))
     if not work_tree or not own:
         return None
     common = _common_dir(work_tree)
@@ -55,12 +55,12 @@ def in_main_tree(folder: Path) -> Path | None:
 def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
     work_tree = top(path.parent)
     base = work_tree or root
-    lists = [(folder, folder / ".gitignore") for folder in paths.upward(path.parent, base)]
+    lists = [(folder, paths.joined(folder, ".gitignore")) for folder in paths.upward(path.parent, base)]
     if work_tree:
-        config = os.fsdecode(files.read(paths.home() / ".gitconfig") or b"")
+        config = os.fsdecode(files.read(f"{paths.home()}/.gitconfig") or b"")
         named = re.search(r'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', config)
-        personal = Path(os.path.expanduser(named[1].strip() if named else "~/.config/git/ignore"))
-        lists += [(base, _common_dir(base) / "info/exclude"), (base, personal)]
+        personal = paths.joined(os.path.expanduser(named[1].strip() if named else "~/.config/git/ignore"))
+        lists += [(base, paths.joined(_common_dir(base), "info/exclude")), (base, personal)]
     if not patterns.listed(path, lists):
         return False
     if not work_tree:
@@ -107,7 +107,7 @@ def status(work_tree: Path, env: Mapping[str, str]) -> tuple[str, list[str]] | N
 
 
 def _own_dir(work_tree: Path) -> Path:
-    return _pointer(work_tree / ".git") or work_tree / ".git"
+    return _pointer(usual := paths.joined(work_tree, ".git")) or usual
 
 
 def size(work_tree: Path) -> int:

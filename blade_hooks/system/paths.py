@@ -142,7 +142,7 @@ def exists(path: Path | str) -> bool:
 def above(names: Collection[str], folder: Path, stop: Path | None = None) -> Iterator[Path]:
     """The files with these names in the folder and its parents, nearest first."""
     for parent in upward(folder, stop) if names else ():
-        yield from (parent / name for name in names if exists(f"{parent}/{name}"))
+        yield from (joined(parent, name) for name in names if exists(f"{parent}/{name}"))
 
 
 def slashed(path: Path | str) -> str:

@@ -96,6 +96,16 @@ def _exchange(one: Path, other: Path) -> bool:
     return bool(call) and call(at_fdcwd, bytes(one), at_fdcwd, bytes(other), swap) == 0
 
 
+def openings(folder: Path) -> Iterator[None]:
+    """Yields whenever a file in the folder is opened or run. Only Linux can tell us."""
+    in_open = 0x20
+    if sys.platform == "linux" and (watch := _libc("inotify_init1")(os.O_CLOEXEC)) >= 0:
+        with open(watch, "rb", buffering=0) as news:
+            if _libc("inotify_add_watch")(watch, bytes(folder), in_open) >= 0:
+                while news.read(1 << 16):
+                    yield
+
+
 def copy_permissions(path: Path, descriptor: int) -> None:
     """Give an open file the owner, mode, access list and extended attributes of another."""
     old = os.stat(path)

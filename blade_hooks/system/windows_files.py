@@ -13,7 +13,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes.wintypes import DWORD, HANDLE
 from pathlib import Path
 from typing import IO, TypeVar
@@ -94,3 +94,8 @@ def try_lock(name: str) -> Callable[[], None] | None:
         else:
             return lambda: _winapi.CloseHandle(handle)
     return lambda: None  # a full disk must not stop guards, and `replace` is safe without a lock
+
+
+def openings(folder: Path) -> Iterator[None]:
+    """Windows does not tell when a file is opened."""
+    yield from ()

@@ -31,6 +31,10 @@ class Call(NamedTuple):
     asks_for: tuple[str, ...] = ()  # the words before its arguments, which may name a version
 
     @property
+    def key(self) -> object:
+        return self.tool.name, self.prefix, self.program, self.args, self.asks_for
+
+    @property
     def has_unlisted_flags(self) -> bool:
         listed = self.command.options if self.command else ()
         flags = (word.partition("=")[0] for word in self.options if word.startswith("-"))

@@ -1,7 +1,7 @@
 """Deciding how a known tool is started on a file. Nothing here changes the project."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +44,11 @@ class Job(NamedTuple):
     path: Path  # the file that the text stands for
     text: bytes
     deadline: float
+
+    @property
+    def key(self) -> object:
+        """The same for two jobs that give the same result at the same moment."""
+        return self.argv, self.cwd, tuple(self.env.items()), self.text
 
 
 def run_cold(job: Job) -> process.Result:
@@ -96,6 +101,12 @@ class Launch(NamedTuple):
         if args and self.command.stdin is None:
             return self._argv(args, self._options(form), copy)
         return self.typed(copy) if form is Form.ALL or self.command.kind == "check" else None
+
+    def on_copies(self, some: Iterable[Path]) -> tuple[str, ...]:
+        """The typed command, for a tool that takes many files."""
+        extra = [word for word in self.command.many or () if word not in self.call.args]
+        argv = self._argv(self.call.args, [*self.added, *extra], Path(FILE))
+        return (*(word for word in argv if word != FILE), *map(str, some))
 
     def folder_in(self, mirror: str) -> Path:
         """Where it starts, given a copy in this mirror. Poetry and its like need the real folder's path."""

@@ -34,6 +34,9 @@ class Command(NamedTuple):
     )
     layout: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it makes only its layout changes
     check: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it prints only its findings
+    many: tuple[str, ...] | None = (
+        None  # if `run` takes many files: flags with which it names only faulty ones
+    )
     hooks: tuple[str, ...] = ()  # its ids in a pre-commit config, besides the preset's name
     hook_types: Mapping[str, Sequence[str]] = {}  # by id: the types that the hook gets, if not all of ours
     since: Mapping[str, str] = {}  # more file patterns, each with the first version that takes them

@@ -3,7 +3,8 @@
 import codecs
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.system import copies, files, process
@@ -16,6 +17,7 @@ _BAD_FLAG = re.compile(
     r"(?i)(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument)|flag provided but not"
     r"|is not expected in this context"
 )
+_PLAIN = re.compile(r"[A-Za-z0-9_.+ -]+")
 RunJob = Callable[[Job], process.Result]
 _GARBLED = "the file is not UTF-8, which the tool would garble"
 
@@ -62,7 +64,7 @@ def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: 
     tool, command = launch.call.tool, launch.command
     if not launch.on_copy(form, launch.path):
         return RuleResult(Case.DONE, text)
-    with copies.mirrored(launch.path, text, launch.top, tool.config_names) as prefix:
+    with copies.mirrored({launch.path: text}, launch.top, tool.config_names) as prefix:
         argv = launch.on_copy(form, copy := copies.within(prefix, launch.path)) or ()
         job = launch.job(form, b"", deadline)._replace(argv=argv, cwd=launch.folder_in(prefix))
         exit = run_job(job._replace(tool=tool._replace(cold_env={}))).without(prefix)
@@ -70,6 +72,26 @@ def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: 
     if form is Form.CHECK and command.report and exit.status in (0, *command.findings_status):
         return output.from_report(tool, command, exit, text)
     return _checked(output.from_lines(tool, command, exit, made), text)
+
+
+def run_on_many(launch: Launch, deadline: float, texts: Mapping[Path, bytes]) -> dict[Path, bytes]:
+    """What one call makes of copies of these files. Any file about which there is doubt is left out."""
+    with copies.mirrored(texts, launch.top, launch.call.tool.config_names) as prefix:
+        twins = {path: copies.within(prefix, path) for path in texts}
+        exit = process.run(launch.on_copies(twins.values()), launch.folder_in(prefix), launch.env, deadline)
+        made = {path: files.peek(twin) or b"" for path, twin in twins.items()}
+    said = exit.output
+    # Some tools print a name that is not plain in a form of their own.
+    named = {path for path in texts if path.name in said or not _PLAIN.fullmatch(path.name)}
+    has_findings = exit.status in launch.command.findings_status and any(path.name in said for path in named)
+    # After any other failure, a file that is unchanged may not have been reached.
+    complete = has_findings or not exit.status
+    return {
+        path: text
+        for path, text in made.items()
+        if not exit.killed and path not in named and text.strip() and (complete or text != texts[path])
+        if output.is_utf8(texts[path])
+    }
 
 
 def _checked(result: RuleResult, text: bytes) -> RuleResult:

@@ -62,9 +62,11 @@ def lookup(table: Any, dotted: str) -> Any:
     """The value at a dotted key, where - and _ are alike and a number indexes a list; or None."""
     for key in dotted.split(".") if dotted else ():
         table = {str(index): one for index, one in enumerate(table)} if isinstance(table, list) else table
-        if not isinstance(table, Mapping):
+        if not isinstance(table, dict):
             return None
-        table = table.get(key, table.get(key.replace("-", "_"), table.get(key.replace("_", "-"))))
+        table = (
+            table[key] if key in table else table.get(key.replace("-", "_"), table.get(key.replace("_", "-")))
+        )
     return table
 
 

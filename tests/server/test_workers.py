@@ -120,7 +120,7 @@ def test_a_copy_that_a_worker_left_half_written_is_restored_for_the_cold_run(ben
         " if not os.path.exists('once'): open('once', 'w'); os.kill(os.getpid(), 9)\n out.write(text.upper())"
     )
     path = bench.space.put("a.txt", "text")
-    with copies.mirrored(path, b"text", bench.space.root, ()) as prefix:
+    with copies.mirrored({path: b"text"}, bench.space.root, ()) as prefix:
         bench.run(bench.job(program, copy := copies.within(prefix, path)))
         assert (copy.read_text(), "ran cold" in bench.said) == ("TEXT", True)
 

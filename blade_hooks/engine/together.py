@@ -1,0 +1,61 @@
+"""One call of a tool on many files, before each file gets its rules. Those then find their answers ready."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from blade_hooks.engine import commands, warmup
+from blade_hooks.engine.effects import Effects
+from blade_hooks.engine.plan import Step
+from blade_hooks.model import FileEdit
+from blade_hooks.results import Case, RuleResult
+from blade_hooks.tools import routes
+from blade_hooks.tools.launch import Form, Launch
+
+FEW = 4  # files, for which one call each is as quick
+_MOST = 500  # files in one call
+_Due = tuple[Step, Launch, Form]
+
+
+def is_possible(steps: Sequence[Step]) -> bool:
+    return any(call.command and call.command.many is not None for step in steps for call in step.calls)
+
+
+def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects) -> None:
+    """Each tool gets what the one before it has made. A file that goes another way gets its own calls."""
+    edits, queues = dict[Path, FileEdit](), dict[Path, Iterator[_Due]]()
+    for steps, edit in work:
+        edits[edit.path], queues[edit.path] = edit, warmup.launches(steps, edit, effects)
+    texts = {path: edit.text for path, edit in edits.items()}
+    while due := {path: one for path in texts if (one := next(queues[path], None))}:
+        due = {p: one for p, one in due.items() if not one[0].after_fixes or texts[p] != edits[p].text}
+        made = _run(due, texts, effects)
+        # To cut a change down, the tool must also see the file without the agent's lines.
+        changed = (path for path, text in made.items() if text != texts[path] and due[path][2] is Form.ALL)
+        _run(due, {path: text for path in changed if (text := edits[path].before).strip()}, effects)
+        texts = {
+            path: made.get(path, texts[path]) if form is Form.ALL else texts[path]
+            for path, (_, _, form) in due.items()
+            if path in made or form is not Form.ALL
+        }
+
+
+def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> dict[Path, bytes]:
+    groups, found = defaultdict(list), dict[Path, bytes]()
+    for path, (step, launch, _) in due.items():
+        if path in texts and launch.command.many is not None:
+            groups[
+                launch.typed(Path()), launch.cwd, launch.top, *launch.env.items(), step.rule.timeout
+            ].append(path)
+    for group in groups.values():
+        for start in range(0, len(group) - FEW, _MOST):
+            step, launch, _ = due[group[start]]
+            deadline = min(time.monotonic() + step.rule.timeout / 1000, effects.deadline)
+            some = {path: texts[path] for path in group[start : start + _MOST]}
+            found |= routes.run_on_many(launch, deadline, some)
+    for path, text in found.items():
+        # Where the whole command has nothing to change or to say, no part of it has either.
+        for form in Form if text == texts[path] else [Form.ALL]:
+            effects.found[commands.answer_key(due[path][1], form, texts[path])] = RuleResult(Case.DONE, text)
+    return found
