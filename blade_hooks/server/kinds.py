@@ -31,9 +31,6 @@ class Way(StrEnum):
     SPARE = "node_spare.cjs"
 
 
-_RESIDENT_WORDS = ("--expose-gc", "--max-semi-space-size=8", str(_WORKERS / Way.RESIDENT))
-
-
 class Kind(NamedTuple):
     """Workers of one kind can stand in for each other. Each has one tool, as tools patch what they share."""
 
@@ -100,8 +97,7 @@ def _on_windows(job: Job) -> Kind | None:
     package = _PACKAGE.match(paths.slashed(paths.real(script)))
     if not package or package[1] not in _RESIDENT:
         return None
-    argv = (node, *_RESIDENT_WORDS, str(Path(package[0])), str(cwd))
-    return _kind(Way.RESIDENT, argv, Path(cwd.anchor), dict(env), script)
+    return _resident(node, (str(Path(package[0])), str(cwd)), Path(cwd.anchor), dict(env), script)
 
 
 def _head(program: str) -> bytes:
@@ -125,7 +121,7 @@ def _for_node(job: Job, head: str) -> Kind | None:
     if not package or not (node := locate.on_path("node", cwd, env)):
         return None
     if package[1] in _RESIDENT:
-        return _kind(Way.RESIDENT, (node, *_RESIDENT_WORDS, package[0]), cwd, env, script)
+        return _resident(node, (package[0],), cwd, env, script)
     return _kind(Way.SPARE, (node, "--require", str(_WORKERS / Way.SPARE), script), cwd, env, script)
 
 
@@ -134,8 +130,12 @@ def _in_archive(job: Job) -> Kind | None:
     package, cwd = _PACKAGE.match(paths.slashed(job.argv[1])), copies.original(_mirror_of(job), job.cwd)
     if not package or package[1] not in _RESIDENT or not (node := locate.on_path("node", cwd, job.env)):
         return None
-    kind = _kind(Way.RESIDENT, (node, *_RESIDENT_WORDS, package[0]), cwd, dict(job.env), job.argv[1])
-    return kind._replace(words=2)
+    return _resident(node, (package[0],), cwd, dict(job.env), job.argv[1])._replace(words=2)
+
+
+def _resident(node: str, args: tuple[str, ...], cwd: Path, env: dict[str, str], script: str) -> Kind:
+    argv = (node, "--expose-gc", "--max-semi-space-size=8", str(_WORKERS / Way.RESIDENT), *args)
+    return _kind(Way.RESIDENT, argv, cwd, env, script)
 
 
 def _kind(way: Way, argv: tuple[str, ...], cwd: Path, env: dict[str, str], script: str) -> Kind:
