@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from blade_hooks.server.foresight import Foresight
+from blade_hooks.server.jvm import Jvm
 from blade_hooks.server.kinds import Kind, Way, copy_of, is_worth_learning, kind_for
+from blade_hooks.server.rubocop import RubocopServer
 from blade_hooks.server.spares import Spares
 from blade_hooks.server.worker import PATIENCE, Lasting, Message, Worker
 from blade_hooks.system import files, process
@@ -20,6 +22,7 @@ _MOST_ALIKE = max(2, min(os.cpu_count() or 2, 4))
 _GIB = 1024 * 1024  # in KiB
 _LARGEST_KIB, _UNMEASURED_KIB = 2 * _GIB, 64 * 1024
 _IDLE_SECONDS, _SECOND_IDLE_SECONDS, _IN_USE_SECONDS = 15 * 60, 20, 120
+_CLASSES: dict[Way, type[Worker]] = {Way.SPARE: Spares, Way.ARCHIVE: Jvm, Way.SERVER: RubocopServer}
 Trace = Callable[[str], None]
 
 
@@ -103,7 +106,9 @@ class Pool:
                 return Result(
                     reply["status"], *(reply[key].encode("latin-1") for key in ("stdout", "stderr"))
                 )
-            why = reply.get("unfit", "its worker cannot vouch for this version, or this failure")
+            why = reply.get("unfit") or reply.get(
+                "cold", "its worker cannot vouch for this version, or this failure"
+            )
             if not reply.get("stale"):
                 break
             trace(f"{name} gets a new worker: {reply['stale']} has changed")
@@ -119,7 +124,7 @@ class Pool:
                 soon = any(warming or one.is_preparing() for one in alike)
                 if not worker and not soon and len(alike) < _MOST_ALIKE and self._make_room():
                     try:
-                        worker = (Spares if kind.way is Way.SPARE else Lasting)(kind, job.tool.name)
+                        worker = _CLASSES.get(kind.way, Lasting)(kind, job.tool.name)
                     except OSError:
                         return None
                     self.workers.append(worker)

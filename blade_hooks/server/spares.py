@@ -6,7 +6,7 @@ import time
 from collections import deque
 
 from blade_hooks.server.kinds import Kind
-from blade_hooks.server.worker import Message, Worker
+from blade_hooks.server.worker import Message, Worker, reply_of
 from blade_hooks.system import limits, process
 from blade_hooks.tools.launch import Job
 
@@ -14,10 +14,10 @@ _AHEAD = 2  # an edit often needs a second run, on the file's earlier text
 _GUESSED_KIB = 70 * 1024
 
 
-def _printed(descriptor: int) -> str:
+def _printed(descriptor: int) -> bytes:
     with open(descriptor, "rb", closefd=False) as file:
         file.seek(0)
-        return file.read().decode("latin-1")
+        return file.read()
 
 
 class _Spare:
@@ -51,8 +51,7 @@ class _Spare:
                 time.sleep(0.0005)
         if status is None or status < 0 or self._flooded():
             return {}
-        out, err = map(_printed, self.stdio[1:])
-        return {"status": status, "stdout": out, "stderr": err}
+        return reply_of(status, *map(_printed, self.stdio[1:]))
 
     def _flooded(self) -> bool:
         return sum(os.fstat(one).st_size for one in self.stdio[1:]) > limits.OUTPUT

@@ -9,15 +9,20 @@ from blade_hooks.server.kinds import Kind, copy_of
 from blade_hooks.system import limits, process
 from blade_hooks.tools.launch import Job
 
-PATIENCE, _START_PATIENCE = 1.0, 10.0  # seconds to wait for a busy or silent worker, and for a new one
+PATIENCE, START_PATIENCE = 1.0, 10.0  # seconds to wait for a busy or silent worker, and for a new one
 Message = dict[str, Any]
+
+
+def reply_of(status: int, stdout: bytes, stderr: bytes) -> Message:
+    return {"status": status, "stdout": stdout.decode("latin-1"), "stderr": stderr.decode("latin-1")}
 
 
 class Worker:
     """What the pool knows of any worker.
 
     A reply has the tool's `status`, `stdout` and `stderr`, or says why not: `stale` names what has changed
-    since the worker loaded it, `spent` ends the worker, and `unfit` says why its kind is not worth a retry.
+    since the worker loaded it, `spent` ends the worker, `unfit` says why its kind is not worth a retry, and
+    `cold` why only this job is left to a cold run.
     """
 
     def __init__(self, kind: Kind, tool: str) -> None:
@@ -70,7 +75,7 @@ class Lasting(Worker):
         """Bytes travel as Latin-1 in JSON. The worker first sends an empty line, to show that it lives."""
         request = {"args": job.argv[self.kind.words :], "text": job.text.decode("latin-1")}
         request |= {"cwd": str(job.cwd), "path": str(job.path), "copy": str(copy_of(job) or "")}
-        patience = _START_PATIENCE if self.loading else PATIENCE
+        patience = START_PATIENCE if self.loading else PATIENCE
         try:
             self.channel.send(json.dumps(request).encode() + b"\n", patience)
             self._line(min(time.monotonic() + patience, job.deadline))

@@ -112,6 +112,7 @@ class Tool(NamedTuple):
     plain_text: bool = False  # on stdin it mishandles a BOM or CRLF
     env: Mapping[str, str] = {}  # variables that keep it off the network
     cold_env: Mapping[str, str] = {}  # more of them, on stdin without a worker; $NAME is the old value
+    server: Mapping[str, Sequence[str]] = {}  # if it has RuboCop's: `start` arguments, and files to `watch`
     skip_marker: str = ""  # text in a file that tells it to stay away, which on stdin it overlooks
     ignore_files: tuple[str, ...] = ()  # gitignore-style
     excludes: tuple[Exclude, ...] = ()
