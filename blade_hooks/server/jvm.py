@@ -8,11 +8,12 @@ import re
 
 from blade_hooks.server.kinds import Kind, copy_of
 from blade_hooks.server.worker import Message, Worker, reply_of
-from blade_hooks.system import process
+from blade_hooks.system import files, process
 from blade_hooks.tools.launch import Job
 
-# A short run is over before the optimising compiler or a concurrent collector would pay off.
-_QUICK = "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xlog:disable"
+_QUICK = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseSerialGC -Xlog:disable"
+# A run on fewer lines is over before the optimising compiler pays off. On 3,000, it halves ktlint's time.
+_SHORT_LINES = 1000
 
 
 def _has_judged(job: Job, result: process.Result) -> bool:
@@ -28,9 +29,10 @@ class Jvm(Worker):
         self.recorded = False
 
     def ask(self, job: Job) -> Message:
-        options = _QUICK
+        text = (files.peek(copy) or b"") if (copy := copy_of(job)) else job.text
+        options = _QUICK + " -XX:TieredStopAtLevel=1" * (text.count(b"\n") < _SHORT_LINES)
         # A run that only asks for the version loads too few classes to be worth recording.
-        if has_file := bool(job.text or copy_of(job)):
+        if text:
             use = "SharedArchiveFile" if self.recorded else "ArchiveClassesAtExit"
             options += f" -XX:{use}=/dev/fd/{self.archive}"
         env = {**job.env, "JAVA_TOOL_OPTIONS": options}
@@ -40,7 +42,7 @@ class Jvm(Worker):
         notice = f"Picked up JAVA_TOOL_OPTIONS: {options}\n".encode()
         if not result.stderr.startswith(notice) or not _has_judged(job, result):
             return {"cold" if self.recorded else "unfit": "it failed with the options for a quick start"}
-        self.recorded |= has_file
+        self.recorded |= bool(text)
         reply = reply_of(result.status, result.stdout, result.stderr.replace(notice, b""))
         return reply | {"kib": os.fstat(self.archive).st_size // 1024}
 

@@ -233,6 +233,7 @@ def test_a_java_tool_on_stdin_equals_cold(real):
     assert real.pool.workers[0].kib > 1000
     assert '  String b = "é";' in real.equal(java_job(real, 'class B{String b="é";}'), "ran warm")
     assert "error" in real.equal(java_job(real, "class {"), "ran warm")
+    assert "  int c;" in real.equal(java_job(real, "class C{" + "int c;\n" * 1200 + "}"), "ran warm")
 
 
 def test_ktlint_on_a_copy_equals_cold(real):
