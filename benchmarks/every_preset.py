@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from contextlib import contextmanager
 
 from benchmarks.racing import FILE, project, race
 from blade_hooks.tools import presets
@@ -57,9 +58,22 @@ def time_presets(names, runs):
     return notes + [f"Not installed: {', '.join(missing)}."] * bool(missing)
 
 
+@contextmanager
+def _peers(space, tool):
+    """The tool's own server keeps its state apart, or else the plain one-liner would find it and use it."""
+    peers, apart = {"`jq` one-liner": FILE + typed(tool)}, f"RUBOCOP_CACHE_ROOT={space.base}/daemon"
+    if tool.server:
+        peers[f"`{tool.program} --server`"] = f"{FILE}{apart} {typed(tool)} --server >/dev/null 2>&1"
+    try:
+        yield peers
+    finally:
+        if tool.server:
+            space.sh("sh", "-c", f"{apart} {tool.program} --stop-server")
+
+
 def _time(tool, runs):
-    with project() as space:
-        sample, peers = set_up(space, tool.name), {"`jq` one-liner": FILE + typed(tool)}
+    with project() as space, _peers(space, tool) as peers:
+        sample = set_up(space, tool.name)
         space.env |= tool.env
         space.put(sample.name, sample.tidy)
         large = grown(space, tool)
