@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blade_hooks.engine.effects import FirstJobs
-from blade_hooks.server.kinds import kind_for
 from blade_hooks.server.pool import Pool, Trace
 from blade_hooks.system import files, process
 from blade_hooks.system.process import Result
-from blade_hooks.tools.launch import Job, run_cold
+from blade_hooks.tools.launch import Job
 
 _MOST_FILES = 64
-_RECENT = 2.0  # seconds within which a hook follows the edit, and its event follows the hook's launch
+_RECENT = 1.0  # seconds within which a hook follows the edit, and its event follows the hook's launch
 
 
-class _Begun(NamedTuple):
+class _Guess(NamedTuple):
+    job: Job
     time: float
     result: Future[Result | None]
     trace: list[str]
@@ -32,57 +32,62 @@ class HeadStart:
     def __init__(self, pool: Pool) -> None:
         self.pool, self.lock = pool, threading.Lock()
         self.expected: dict[Path, tuple[object, FirstJobs]] = {}  # with the stamp that each file last had
-        self.begun: dict[object, _Begun] = {}
         self.planned: dict[object, threading.Lock] = {}  # by file and stamp; held while its jobs are made
+        self.guesses: dict[object, _Guess] = {}  # by file and command
+        self.last_end = 0.0
 
     def listen(self, launcher: Path) -> None:
         """Does not return, unless this system cannot tell when a file is opened."""
         for _ in files.openings(launcher.parent):
-            for path, (old, plan) in list(self.expected.items()):
+            for path, (old, jobs) in list(self.expected.items()):
                 if (stamp := files.stamp(path)) and stamp != old:
-                    self.expect(path, plan)
+                    self.expect(path, jobs)
                     if time.time() - stamp[2] / 1e9 < _RECENT:
-                        self.begin(path, plan)
+                        self.begin(path, jobs)
 
-    def expect(self, path: Path, plan: FirstJobs) -> None:
+    def expect(self, path: Path, jobs: FirstJobs) -> None:
         """The agent may edit this file next."""
         with self.lock:
             self.expected.pop(path, None)
-            self.expected[path] = files.stamp(path), plan
+            self.expected[path] = files.stamp(path), jobs
             if len(self.expected) > _MOST_FILES:
                 del self.expected[next(iter(self.expected))]
 
-    def begin(self, path: Path, plan: FirstJobs) -> None:
+    def begin(self, path: Path, jobs: FirstJobs) -> None:
         """Start the file's jobs, unless that has been done."""
-        jobs = self.begun  # `forget` may replace it meanwhile
+        began = time.monotonic()
         first = self.planned.setdefault((path, files.stamp(path)), own := threading.Lock())
-        with first, contextlib.suppress(Exception):  # the engine will meet any fault too, and report it
-            for job in plan() if first is own else ():
-                jobs[job.key] = begun = _Begun(time.monotonic(), Future(), [])
-                threading.Thread(target=self._work, args=(job, begun), daemon=True).start()
+        with first, contextlib.suppress(Exception):  # The engine will meet any fault too, and report it.
+            for job in jobs() if first is own else ():
+                self.guesses[path, job.argv] = guess = _Guess(job, began, Future(), [])
+                threading.Thread(target=self._work, args=(guess,), daemon=True).start()
 
-    def _work(self, job: Job, begun: _Begun) -> None:
+    def _work(self, guess: _Guess) -> None:
         result = None
-        try:
-            warm = kind_for(job)
-            result = self.pool.run_warm(job, begun.trace.append, warming=True) if warm else run_cold(job)
-        finally:
-            begun.result.set_result(result)
+        with contextlib.suppress(Exception):
+            result = self.pool.run(guess.job, guess.trace.append)
+        guess.result.set_result(result)
 
-    def forget(self) -> None:
-        """Called as each event ends. So no result is older than a hook for which an agent still waits."""
-        self.begun, self.planned = {}, {}
+    def oldest_usable(self) -> float:
+        """For an event that arrives now. An older guess may not have seen a change made before its launch."""
+        return max(self.last_end, time.monotonic() - _RECENT)
 
-    def run(self, job: Job, trace: Trace) -> Result:
-        begun = self.begun.pop(job.key, None)
-        if begun and (not begun.result.done() or time.monotonic() - begun.time < _RECENT):
+    def note_end(self) -> None:
+        """An event has been answered."""
+        self.last_end, self.planned = time.monotonic(), {}
+        for key, guess in list(self.guesses.items()):
+            if guess.job.deadline < self.last_end:
+                self.guesses.pop(key, None)
+
+    def run(self, job: Job, trace: Trace, oldest: float) -> Result:
+        """A wrong guess is waited for too, as it holds the tool's worker."""
+        if guess := self.guesses.pop((job.path, job.argv), None):
             try:
-                result = begun.result.result(job.deadline - time.monotonic())
+                result = guess.result.result(job.deadline - time.monotonic())
             except TimeoutError:
                 return process.LATE
-            for line in begun.trace:
-                trace(line)
-            if result:
-                trace(f"{job.tool.name} had a head start")
+            if result and guess.job.key == job.key and guess.time > oldest:
+                for line in (*guess.trace, f"{job.tool.name} had a head start"):
+                    trace(line)
                 return result
         return self.pool.run(job, trace)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from blade_hooks.server.foresight import Foresight
 from blade_hooks.server.jvm import Jvm
 from blade_hooks.server.kinds import Kind, Way, copy_of, is_worth_learning, kind_for
 from blade_hooks.server.rubocop import RubocopServer
@@ -23,6 +22,7 @@ _GIB = 1024 * 1024  # in KiB
 _LARGEST_KIB, _UNMEASURED_KIB = 2 * _GIB, 64 * 1024
 _IDLE_SECONDS, _SECOND_IDLE_SECONDS, _IN_USE_SECONDS = 15 * 60, 20, 120
 _CLASSES: dict[Way, type[Worker]] = {Way.SPARE: Spares, Way.ARCHIVE: Jvm, Way.SERVER: RubocopServer}
+_UNVOUCHED = "its worker cannot vouch for this version, or this failure"
 Trace = Callable[[str], None]
 
 
@@ -56,24 +56,17 @@ class Pool:
         self.budget_kib = budget_kib or _budget_kib()
         self.changed = threading.Condition()
         self.learnt: set[tuple[str, Path]] = set()
-        self.foresight = Foresight()
         self.unfit: dict[Kind, str] = {}
         self.closed = False
         self.deaths = 0  # of workers, since the last job that one finished
 
     def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
-        for likely in self.foresight.beside(job):
-            threading.Thread(
-                target=self.run_warm, args=(likely,), kwargs={"warming": True}, daemon=True
-            ).start()
         return with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
 
     def warm_up(self, job: Job) -> None:
         """Start the job's worker, or let one that has started learn from the job's file."""
         if not (kind := kind_for(job)):
             return
-        if kind.way is Way.RESIDENT:
-            self.foresight.expect(job)
         key, alike = (job.tool.name, job.path), [worker for worker in self.workers if worker.kind == kind]
         learns = is_worth_learning(job, kind) and key not in self.learnt
         if (learns or not alike) and not any(worker.job for worker in alike):
@@ -106,9 +99,7 @@ class Pool:
                 return Result(
                     reply["status"], *(reply[key].encode("latin-1") for key in ("stdout", "stderr"))
                 )
-            why = reply.get("unfit") or reply.get(
-                "cold", "its worker cannot vouch for this version, or this failure"
-            )
+            why = reply.get("unfit") or reply.get("cold", _UNVOUCHED)
             if not reply.get("stale"):
                 break
             trace(f"{name} gets a new worker: {reply['stale']} has changed")

@@ -199,7 +199,7 @@ def test_a_deleted_working_directory(either):
 @pytest.mark.parametrize("home", ["/nowhere/at/all", "/dev/null"])
 def test_without_a_home_nothing_is_approved_and_the_user_is_told(space, home):
     space.settings(PYTHON_RULE)
-    space.session = str(space.base)
+    space.session = os.urandom(8).hex()  # what such a HOME remembers outlives the test
     reply = space.write("a.py", MESSY, env={"HOME": home.replace("/nowhere", "/proc/nowhere")})
     assert "blade-hooks trust" in reply.user and space.read("a.py") == MESSY
 

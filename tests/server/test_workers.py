@@ -12,7 +12,7 @@ from blade_hooks.server.pool import Pool
 from blade_hooks.system import copies
 from blade_hooks.tools import presets
 from blade_hooks.tools.launch import Job, run_cold
-from tests.space import BIN, ESLINT_RULE, PRETTIER_RULE, wait_for
+from tests.space import BIN, ESLINT_RULE, PRETTIER_RULE
 
 TOOL = presets.load().tools["gofmt"]._replace(name="tool", commands=(presets.Command("tool {file_path}"),))
 SCRIPT = "import sys\nfrom tool import main\nif __name__ == '__main__':\n    sys.exit(main())\n"
@@ -322,25 +322,6 @@ def test_a_remembered_answer_does_not_outlive_what_it_rests_on(bench):
     assert [floats("a.ts"), floats("b.ts"), floats("b.ts")] == [0, 1, 1]
     space.put("a.ts", "export function f() {}\n")
     assert floats("b.ts") == 0 and bench.said == "eslint ran warm"
-
-
-def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(bench):
-    bench.space.with_node_tools(rules="{ semi: 2 }")
-    tools, programs = presets.load().tools, bench.space.root / "node_modules/.bin"
-
-    def jobs(*texts):
-        for name, text in zip(("eslint", "prettier"), texts, strict=True):
-            args = (word.replace("{file_path}", "a.js") for word in tools[name].commands[0].stdin)
-            yield bench.job(programs / name, *args, text=text, name="a.js", tool=tools[name])
-
-    for linted, formatted, ahead in (("a", "a", 0), ("b", "b", 1), ("c", "d", 1), ("e", "e", 0)):
-        for job in jobs("z", "z"):
-            bench.pool.warm_up(job)
-        (_, worker), (lint, format) = bench.pool.workers, jobs(linted, formatted)
-        wanted = worker.jobs + ahead
-        bench.run(lint)
-        wait_for(lambda worker=worker, wanted=wanted: worker.jobs == wanted)
-        assert bench.run(format).stdout.decode() == f"{formatted};\n" and worker.jobs == wanted + 1
 
 
 def test_no_answer_is_remembered_where_a_plugin_asks_another_program(bench):
