@@ -27,6 +27,7 @@ LENIENT = {
 NO_LINE = {"air", "meson", "pyproject-fmt", "sqlfmt"}
 
 PHP_RULES = '<ruleset name="a"><rule ref="PSR12"/><exclude-pattern>*/gen/*</exclude-pattern></ruleset>'
+SCALAFMT = "version = 3.9.9\nrunner.dialect = scala213\n"
 # The config with which a project keeps the tool out of gen/.
 EXCLUDES = {
     "air": {"air.toml": '[format]\nexclude = ["gen/"]\n'},
@@ -71,6 +72,7 @@ EXCLUDES = {
     "phpcs": {"phpcs.xml": PHP_RULES},
     "pylint": {".pylintrc": "[MAIN]\nignore=gen\n"},
     "rumdl": {".rumdl.toml": '[global]\nexclude = ["gen"]\n'},
+    "scalafmt": {".scalafmt.conf": SCALAFMT + 'project { git = true, excludePaths = ["glob:**/gen/**"] }\n'},
     "sqlfmt": {"pyproject.toml": '[tool.sqlfmt]\nexclude = ["gen/**/*"]\n'},
     "tombi": {"tombi.toml": '[files]\nexclude = ["gen/**"]\n'},
     "typos": {"typos.toml": '[files]\nextend-exclude = ["gen"]\n'},
@@ -137,6 +139,7 @@ STYLES = {
     "markdownlint-cli2": ({".markdownlint.json": '{"MD019": false}'}, "#  Title\n"),
     "ocamlformat": ({".ocamlformat": "margin = 8\n"}, "let a =\n  1\n"),
     "rumdl": ({".rumdl.toml": '[global]\nenable = ["MD001"]\n'}, "#  Title\n"),
+    "scalafmt": ({".scalafmt.conf": SCALAFMT + "maxColumn = 20\n"}, "object Sample {\n  val a = 1\n}\n"),
     "sqlfmt": ({"pyproject.toml": "[tool.sqlfmt]\nline_length = 10\n"}, "select\n    a, b\nfrom c\n"),
     "swift-format": ({".swift-format": '{"lineLength": 10}'}, "let a = [\n  1, 2,\n]\n"),
     "tombi": ({"tombi.toml": "[format.rules]\narray-bracket-space-width = 1\n"}, "a = [ 1, 2 ]\n"),
@@ -256,8 +259,10 @@ CARRIERS = {
     ".pl": 'my $s="TEXT";\n',
     ".rb": "puts( 'TEXT' )\n",
     ".rs": 'const S:&str="TEXT";\n',
+    ".scala": 'object Other{val s="""TEXT"""}\n',
     ".sql": "WHERE a='TEXT'\n",
     ".txt": 'set( s "TEXT" )\n',
+    ".typ": '#let s="TEXT"\n',
     ".yaml": "s:   TEXT\n",
     ".zig": 'const s="TEXT";\n',
 }

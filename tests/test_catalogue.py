@@ -47,9 +47,8 @@ OFFLINE = {
 TOOLS = {
     name: tool for name, tool in presets.load().tools.items() if (presets.BUILT_IN / f"{name}.toml").exists()
 }
-TESTED = [name for name, tool in TOOLS.items() if tool.tested]
-CHECKS = [name for name in TESTED if TOOLS[name].commands[0].kind == "check"]
-WRITERS = [name for name in TESTED if name not in CHECKS]
+CHECKS = [name for name, tool in TOOLS.items() if tool.commands[0].kind == "check"]
+WRITERS = [name for name in TOOLS if name not in CHECKS]
 QUICK = {"black", "isort", "ruff", "prettier", "eslint", "gofmt"}
 
 
@@ -69,6 +68,8 @@ def set_up(space, name):
     space.env["RUSTUP_HOME"] = os.path.expanduser("~/.rustup")
     space.env |= {key: os.environ[key] for key in INSTALLATION if key in os.environ} | OFFLINE
     program = shutil.which(tool.program, path=space.env["PATH"])
+    if not program and not tool.tested:
+        pytest.skip(f"{tool.program} is not on PATH, and scripts/catalogue cannot install it.")
     assert program, f"{tool.program} is not on PATH. scripts/catalogue installs it."
     if name == "dprint":  # the sample's plugin is installed beside it
         (space.root / "node_modules").symlink_to(Path(program).parent.parent)
@@ -240,6 +241,18 @@ def test_tombi_downloads_no_schema(space):
 
 
 @pytest.mark.slow
+def test_scalafmt_downloads_no_other_version(space):
+    sample = set_up(space, "scalafmt")
+    space.put(".scalafmt.conf", "version = 3.0.0\n")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        proxy = f"-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={server.getsockname()[1]}"
+        space.env |= {"JAVA_TOOL_OPTIONS": proxy, "COURSIER_CACHE": f"{space.base}/coursier"}
+        told = space.write(sample.name, sample.messy).user
+        assert not select.select([server], [], [], 0)[0]
+    assert "scalafmt" in told and space.read(sample.name) == sample.messy
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["lib", "deps/d/lib"])
 def test_a_mix_plugin_spoils_neither_the_text_nor_the_build(space, folder):
     sample = set_up(space, "mix")
@@ -291,7 +304,7 @@ def test_a_packages_own_config_applies_to_a_check(space, name):
     assert space.outcomes()[-1] == "ok"
 
 
-@pytest.mark.parametrize("name", cases(name for name in TESTED if TOOLS[name].scripts))
+@pytest.mark.parametrize("name", cases(name for name in TOOLS if TOOLS[name].scripts))
 def test_a_script_with_no_suffix_is_taken(space, name):
     sample, file = set_up(space, name), "tools/script"
     program = min(one for one, tags in interpreters.INTERPRETERS.items() if TOOLS[name].scripts[0] in tags)
@@ -303,7 +316,7 @@ def test_a_script_with_no_suffix_is_taken(space, name):
 # conda-forge's builds of shfmt and yamlfmt print "(devel)".
 @pytest.mark.parametrize(
     "name",
-    cases(n for n in TESTED if TOOLS[n].package and TOOLS[n].version and n not in ("shfmt", "yamlfmt")),
+    cases(n for n in TOOLS if TOOLS[n].package and TOOLS[n].version and n not in ("shfmt", "yamlfmt")),
 )
 def test_the_version_that_it_prints_is_that_of_its_package(space, name):
     tool = TOOLS[name]
@@ -449,7 +462,7 @@ def test_the_data_file_is_sound(name):
 
 def test_every_data_file_loads():
     assert {path.stem for path in presets.BUILT_IN.glob("*.toml")} <= presets.load().presets.keys()
-    assert len(TESTED) >= 90
+    assert sum(tool.tested for tool in TOOLS.values()) >= 90
 
 
 def kind(command):

@@ -95,6 +95,8 @@ def test_fixers_come_before_formatters_and_checks_after_them(space):
         ("luacheck --globals a b src", "luacheck --globals=a --globals=b"),
         ("mixed-line-ending --fix=lf src/a.sh", "mixed-line-ending --fix=lf"),
         ("terraform fmt -check -recursive src", "terraform fmt"),
+        ("scalafmt --test --mode diff --non-interactive src", "scalafmt --non-interactive"),
+        ("typstyle --check -q -l 100 --wrap-text src", "typstyle --inplace -l 100 --wrap-text"),
     ],
 )
 def test_a_call_keeps_its_style_and_loses_the_flags_for_another_job(space, call, carried):
