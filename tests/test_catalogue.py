@@ -249,7 +249,7 @@ def test_scalafmt_downloads_no_other_version(space):
         space.env |= {"JAVA_TOOL_OPTIONS": proxy, "COURSIER_CACHE": f"{space.base}/coursier"}
         told = space.write(sample.name, sample.messy).user
         assert not select.select([server], [], [], 0)[0]
-    assert "scalafmt" in told and space.read(sample.name) == sample.messy
+    assert "3.0.0" in told and space.read(sample.name) == sample.messy
 
 
 @pytest.mark.slow
@@ -286,6 +286,16 @@ def test_standardrb_gets_its_whole_command_only_at_the_end(space):
     assert [("--only Layout" in call, "--fix" in call) for call in early] == [(True, True), (False, False)]
     space.stop()
     assert "--only" not in record.read_text().splitlines()[len(early)]
+
+
+def test_a_java_tools_failure_is_told_by_its_message_and_not_its_stack(space):
+    trace = "java.io.IOException: bad config\n" + "\tat a.B.c(B.java:1)\n" * 200 + "\t... 3 more\n"
+    space.put("../bin/scalafmt", f"#!/bin/sh\nprintf '{trace}' >&2\nexit 8\n", True)
+    space.env["PATH"] = f"{space.base}/bin:{space.env['PATH']}"
+    sample = TOOLS["scalafmt"].sample
+    put(space, sample.beside)
+    space.settings("scalafmt {file_path}")
+    assert space.write(sample.name, sample.messy).user.endswith("8: java.io.IOException: bad config")
 
 
 @pytest.mark.parametrize("name", cases(STYLES))

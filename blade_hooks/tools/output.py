@@ -14,9 +14,13 @@ from blade_hooks.system import process
 from blade_hooks.tools import toolconfig
 from blade_hooks.tools.presets import Command, Tool
 
+# Java prints so many of these after an exception's message that the end of the output no longer holds it.
+_STACK_FRAME = re.compile(rb"(?m)^\t+(?:at \S+\(.*\)|\.\.\. \d+ more)\r?$\n?")
+
 
 def from_lines(tool: Tool, command: Command, exit: process.Result, text: bytes) -> RuleResult:
     """What the tool's messages say about `text`, the file as the tool left it."""
+    exit = exit._replace(stderr=_STACK_FRAME.sub(b"", exit.stderr))
     output = exit.output[:200_000]
     if exit.killed:
         return RuleResult(Case.BROKEN, text, exit=exit)
