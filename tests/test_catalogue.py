@@ -16,7 +16,8 @@ from pathlib import Path
 import pytest
 from identify import interpreters
 
-from blade_hooks.tools import calls, ignore, pins, presets
+from blade_hooks.tools import calls, ignore, lookups, pins, presets, versions
+from blade_hooks.tools.environments import Program
 from tests.catalogue_cases import (
     ALLOWS,
     CARRIERS,
@@ -323,18 +324,18 @@ def test_a_script_with_no_suffix_is_taken(space, name):
     assert f"{file}:" in said if name in CHECKS else space.read(file) != messy
 
 
-# conda-forge's builds of shfmt and yamlfmt print "(devel)".
+# conda-forge's builds of Go tools print "(devel)", so conda's record is read. That of shfmt has another name.
 @pytest.mark.parametrize(
-    "name",
-    cases(n for n in TOOLS if TOOLS[n].package and TOOLS[n].version and n not in ("shfmt", "yamlfmt")),
+    "name", cases(n for n in TOOLS if TOOLS[n].package and TOOLS[n].version and n != "shfmt")
 )
-def test_the_version_that_it_prints_is_that_of_its_package(space, name):
+def test_the_version_that_is_found_is_that_of_its_package(space, name, monkeypatch):
+    monkeypatch.setattr(lookups, "remembered", lambda key, find, retry=False: find())
     tool = TOOLS[name]
     set_up(space, name)
-    done = space.sh(tool.program, *tool.version)
-    printed = pins.printed(done.stdout + done.stderr)
-    listed = pins.in_words(tool, [(ROOT / "scripts/catalogue").read_text()])
-    assert done.returncode == 0 and printed and listed in ("", printed)
+    program = Program((shutil.which(tool.program, path=space.env["PATH"]),))
+    found = versions.of(tool, program, space.root, space.env)
+    listed = pins.in_words(tool, [re.sub("=+", "==", (ROOT / "scripts/catalogue").read_text())])
+    assert found and (not listed or f"{found}.".startswith(f"{listed}."))
 
 
 @pytest.mark.parametrize("name", cases(FINDINGS))
