@@ -24,6 +24,8 @@ _JAVA = re.compile(rb"(?i)\bjava(?:cmd)?\b.* -(?:jar|cp|classpath) ")
 _RUBY = re.compile(rb"#!\s?(/\S*/ruby[\d.]*)\s")
 _PACKAGE = re.compile(r".*/node_modules/((?:@[^/]+/)?[^/]+)(?=/)")
 _REPEATABLE = ("black", "isort")  # those that workers/python_tool.py runs without a fork
+# The worker chooses when to collect its garbage; node.cjs says why.
+_V8_FLAGS = ("--expose-gc", "--no-memory-reducer", "--max-semi-space-size=8")
 _RESIDENT = ("prettier", "eslint", "stylelint")  # those that workers/node_tools.cjs can call again and again
 
 
@@ -162,7 +164,7 @@ def _in_archive(job: Job) -> Kind | None:
 
 
 def _resident(node: str, args: tuple[str, ...], cwd: Path, env: dict[str, str], script: str) -> Kind:
-    argv = (node, "--expose-gc", "--max-semi-space-size=8", str(_WORKERS / Way.RESIDENT), *args)
+    argv = (node, *_V8_FLAGS, str(_WORKERS / Way.RESIDENT), *args)
     return _kind(Way.RESIDENT, argv, cwd, env, script)
 
 

@@ -19,7 +19,6 @@ function send(line) {
 }
 
 let pending = "";
-let jobs = 0;
 let tidying;
 const { gc } = globalThis;
 globalThis.gc = undefined;
@@ -35,7 +34,7 @@ channel.on("data", async (chunk) => {
   const reply = await answer(folder, request);
   if (home) process.chdir("/");
   send(`${JSON.stringify({ ...reply, kib: Math.round(process.memoryUsage.rss() / 1024) })}\n`);
-  // Left to itself, V8 keeps hundreds of megabytes of garbage. Collect it while nobody waits.
-  tidying = setTimeout(gc, ++jobs % 100 ? 1000 : 0);
+  // A full collection also drops V8's optimised code, which doubles the next job's time. So it waits for a long pause.
+  tidying = setTimeout(gc, 120_000);
 });
 channel.on("close", () => process.exit());
