@@ -249,6 +249,32 @@ def test_type_aware_eslint_follows_the_disk_in_one_worker(bench, option):
     assert finds("export {};", rebuilt=True) == "call"
 
 
+def test_a_new_module_joins_the_types_that_are_loaded_unless_it_may_change_them(bench):
+    type_aware(space := bench.space, "projectService")
+    program, eslint = space.root / "node_modules/.bin/eslint", presets.load().tools["eslint"]
+    plain, waits = "export function f() {}\n", "export async function f() {}\n"
+
+    def finds(name, text):
+        args = ("--format", "json", "--stdin", "--stdin-filename", space.put(name, text))
+        found = json.loads(bench.same(program, *args, text=text, name=name, tool=eslint))[0]["messages"]
+        return "".join(one["ruleId"].rpartition("-")[2] for one in found), "types read again" in bench.said
+
+    def calls(module):
+        return f"import {{ f }} from './{module}';\nf();\n"
+
+    space.put("src/shadowed/index.ts", plain)
+    space.put("src/c.ts", calls("shadowed").replace("f();", "export { f };"))
+    assert finds("src/a.ts", calls("wanted")) == ("call", False)
+    space.put("src/other.ts", waits)
+    assert finds("src/new.ts", calls("other")) == ("promises", False)
+    assert finds("src/wanted.ts", waits) == ("", True)
+    assert finds("src/a.ts", calls("wanted")) == ("promises", False)
+    space.put("src/shadowed.ts", waits)
+    assert finds("src/b.ts", calls("c")) == ("promises", True)
+    space.put("src/globals.ts", "export {};\ndeclare global { function g(): Promise<void> }\n")
+    assert finds("src/d.ts", "export {};\ng();\n") == ("promises", True)
+
+
 @pytest.mark.parametrize("on_a_copy", [False, True])
 def test_a_file_that_no_tsconfig_lists_has_no_syntax_error(space, on_a_copy):
     type_aware(space, "project")
@@ -308,9 +334,13 @@ def test_a_tool_that_is_not_forked_keeps_nothing_of_one_project_for_the_next(ben
     assert len(seen) >= 4 and bench.said == f"{name} ran warm"
 
 
-def test_a_remembered_answer_does_not_outlive_what_it_rests_on(bench):
-    type_aware(space := bench.space, "projectService")
+@pytest.mark.parametrize("is_new", [False, True])
+@pytest.mark.parametrize("option", ["project", "projectService"])
+def test_a_remembered_answer_does_not_outlive_what_it_rests_on(bench, option, is_new):
+    type_aware(space := bench.space, option)
     texts = {"a.ts": "export function f() {}\n", "b.ts": "import { f } from './a';\nf();\n"}
+    if not is_new:  # then TypeScript gets a.ts from stdin, and never reads it from the disk
+        space.put("b.ts", texts["b.ts"])
 
     def floats(name):
         args = ("--format", "json", "--stdin", "--stdin-filename", space.put(name, texts[name]))

@@ -29,6 +29,7 @@ const types = {
   services: new Set(), // those of `projectService`
   configs: new Map(), // by tsconfig.json: what lists its files, and what that gave
   given: new Set(), // files of which a program may hold a text that is not the disk's
+  missed: new Set(), // files that a service has looked for in vain
   extensions: new Set([".json"]),
 };
 let ts;
@@ -41,6 +42,7 @@ disk.whenLoaded(/\/typescript\/lib\/typescript\.js$/, (loaded) => {
   for (const name of Object.keys(ts).filter((one) => /^create(\w*Program|LanguageService)$/.test(one))) {
     around(copy, name, (real) => ((types.foreign ||= !types.inside), real()));
   }
+  around(ts.server?.Project?.prototype ?? {}, "fileExists", (real, [name]) => real() || !types.missed.add(path.resolve(name)));
   around(copy, "createWatchProgram", (real, [host]) => {
     around(host, "watchFile", (watchFile, [name, tell]) => {
       const [all, watcher] = [types.watchers.get(path.resolve(name)) ?? new Set(), watchFile()];
@@ -116,6 +118,7 @@ function asTypes(work) {
 
 // Tell the programs to take a file's text from the disk.
 function reread(name) {
+  disk.watch("content", name, "types"); // A program that was given its text has never read it.
   for (const tell of types.watchers.get(name) ?? []) tell(name, ts.FileWatcherEventKind.Changed);
   for (const service of types.services) {
     const info = service.getScriptInfo(name);
@@ -127,7 +130,7 @@ function reread(name) {
 function dropPrograms() {
   for (const service of types.services) service.throttledOperations?.pendingTimeouts?.forEach(clearTimeout);
   for (const clear of types.clears.values()) clear();
-  for (const held of [types.watchers, types.services, types.configs, types.given]) held.clear();
+  for (const held of [types.watchers, types.services, types.configs, types.given, types.missed]) held.clear();
   disk.forget("types");
 }
 
@@ -142,11 +145,46 @@ function mayBeImported(folder, name) {
   return isFile && (SCRIPT.test(name) || types.extensions.has(path.extname(name)));
 }
 
+// A module that declares no globals, and that nothing has looked for, changes no other file's types.
+function standsApart(name) {
+  const isPlain = /(?<!\.d)\.tsx?$/.test(name) && isModule(name) && !/\bdeclare\s|^\s*\/\/\//m.test(disk.read(name));
+  return isPlain && !types.missed.has(name);
+}
+
+// Adds such new modules to the projects of `projectService`. That takes TypeScript's internals, so it gives false
+// on any surprise, and unless each project then lists what its config does.
+function takeIn(names) {
+  const projects = [...types.services].flatMap((one) => [...one.configuredProjects.values()]);
+  const mayWant = (one) => one.getProjectReferences()?.length || one.getCurrentProgram().getMissingFilePaths().size !== 0;
+  try {
+    if (types.watchers.size || !names.every(standsApart)) return false;
+    if (!projects.length || projects.some((one) => one.getRootFiles().length && mayWant(one))) return false;
+    for (const one of projects) one.getCachedDirectoryStructureHost().clearCache();
+    for (const [config, listed] of types.configs) {
+      const { fileNames } = filesOf(config);
+      if (String(fileNames) === listed) continue;
+      if (String(fileNames.filter((one) => !names.includes(path.resolve(one)))) !== listed) return false;
+      const project = projects.find((one) => one.getConfigFilePath() === config);
+      const { config: parsed } = project.projectService.configFileExistenceInfoCache.get(project.canonicalConfigFilePath);
+      parsed.updateLevel = ts.ProgramUpdateLevel.RootNamesAndUpdate;
+      project.projectService.reloadFileNamesOfConfiguredProject(project);
+      if (String([...project.getRootFiles()].sort()) !== String([...fileNames].sort())) return false;
+      types.configs.set(config, String(fileNames));
+    }
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 // Gives a change that programs cannot follow, if there is one. They are then made again.
 function updateTypes(changes, subject) {
   const edited = (one) => one.look === "content" && one.now && one.was && SCRIPT.test(one.name);
-  const unrelated = (one) => one.look === "listing" && !differing(one).some((name) => mayBeImported(one.name, name));
-  let cause = changes.find((one) => !edited(one) && !unrelated(one))?.name;
+  const sources = (one) => differing(one).filter((name) => mayBeImported(one.name, name)).map((name) => path.join(one.name, name));
+  const unrelated = (one) => one.look === "listing" && !sources(one).length;
+  const others = changes.filter((one) => !edited(one) && !unrelated(one));
+  const onlyNames = others.length && others.every((one) => one.look === "listing");
+  let cause = onlyNames && takeIn(others.flatMap(sources)) ? undefined : others[0]?.name;
   cause ??= [...types.given].find((name) => name !== subject && !disk.stat(name) && isHeld(name));
   if (!cause && changes.some(unrelated)) {
     cause = [...types.configs].find(([config, files]) => String(filesOf(config)?.fileNames) !== files)?.[0];
@@ -203,7 +241,7 @@ function update(subject) {
   clearCycles();
   for (const cache of [...importCaches, emptied]) cache.clear();
   const cause = asTypes(() => updateTypes(changes.filter((one) => one.reader === "types"), subject));
-  // Programs that were dropped leave nothing to watch, so that counts as a change to all. Else no new name mattered.
+  // Programs that were dropped leave nothing to watch, so that counts as a change to all. Otherwise no new name mattered.
   const changed = cause ? ["every file"] : changes.filter((one) => one.look !== "listing").map((one) => one.name);
   return { changed, note: cause ? `, with its types read again as ${cause} has changed` : "" };
 }
