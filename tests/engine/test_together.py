@@ -1,0 +1,84 @@
+"""One call of a tool on many files gives what a call on each would."""
+
+import shlex
+
+import pytest
+
+from blade_hooks.engine import together
+from tests.space import BIN, Space
+
+RULES = [{"run": f"ruff {words} {{file_path}}", "scope": "edited"} for words in ("check --fix", "format")]
+OLD = "import sys\nold=1\n"  # with a fix and a layout that are not the agent's to make
+WRITTEN = {
+    **{f"src/plain{number}.py": f"import os\na={number}\n" for number in range(2 * together.FEW)},
+    "src/finding.py": "import os\nb=undefined\n",
+    "src/broken.py": "import os\ndef f(:\n",
+    "src/emptied.py": "import os\n",
+    "src/dirty.py": f"{OLD}import os\nnew=2\n",
+    "src/crlf.py": "\ufeffimport os\r\nc='é'\r\n",
+    "src/odd 'é'\n.py": "import os\nd=undefined\n",
+    "src/excluded.py": "import os\ne=1\n",
+    "src/__init__.py": "import os\nf=1\n",
+    "own/single.py": 'import os\ng="a"\n',
+}
+
+
+def set_up(space):
+    spy = f'#!/bin/sh\necho "$1" >> "$HOME/calls"\nexec {shlex.quote(str(BIN / "ruff"))} "$@"\n'
+    space.put(".venv/bin/ruff", spy, True)
+    space.put(
+        "ruff.toml",
+        'exclude = ["excluded.py"]\n[lint]\nselect = ["F"]\n[lint.per-file-ignores]\n"src/__*" = ["F"]\n',
+    )
+    space.put("own/ruff.toml", '[format]\nquote-style = "single"\n')
+    space.put("src/dirty.py", OLD)
+    space.settings(RULES)
+    space.git("add", "-A")
+    space.git("commit", "-qm", "All")
+
+
+def calls(space):
+    return len((space.home / "calls").read_text().split())
+
+
+def by_file_tool(space, names):
+    for name in names:
+        space.write(name, WRITTEN[name])
+    (space.home / "calls").write_text("")
+    return space.stop().user
+
+
+def by_script(space, names):
+    for number, name in enumerate(names):
+        (space.home / str(number)).write_bytes(WRITTEN[name].encode())
+    lines = (f"cat ~/{number} > {shlex.quote(name)}" for number, name in enumerate(names))
+    (space.home / "codemod.sh").write_text("\n".join(lines))
+    (space.home / "calls").write_text("")
+    return space.shell("sh ~/codemod.sh").model
+
+
+@pytest.mark.parametrize("write", [by_file_tool, by_script])
+def test_many_files_end_as_each_would_alone(space, write):
+    alone, each = Space(space.base / "alone"), 0
+    try:
+        set_up(alone)
+        for name in WRITTEN:
+            write(alone, [name])
+            each += calls(alone)
+        set_up(space)
+        said = write(space, WRITTEN)
+        assert {name: space.read(name) for name in WRITTEN} == {name: alone.read(name) for name in WRITTEN}
+    finally:
+        alone.close()
+    assert space.read("src/dirty.py").startswith(OLD) and "g = 'a'" in space.read("own/single.py")
+    assert "finding.py" in said and calls(space) < each - together.FEW
+    assert not [*space.root.glob("**/.ruff_cache"), *space.runtime.glob("copy-*")]
+
+
+def test_a_tool_that_stops_at_the_first_fault_still_gets_every_file(space):
+    script = 'test "$1" = -w || exec tr -d " "\nsed -i.old "s/ //" "$2"; echo "it went wrong" >&2; exit 2'
+    space.put(".venv/bin/gofmt", f"#!/bin/sh\n{script}\n", True)
+    space.put("make.sh", "for n in 1 2 3 4 5 6 7 8; do echo a $n > $n.go; done")
+    space.settings("gofmt -w {file_path}")
+    space.shell("sh make.sh")
+    assert [space.read(f"{n}.go") for n in range(1, 9)] == [f"a{n}\n" for n in range(1, 9)]

@@ -1,0 +1,65 @@
+"""Tools that start before the engine asks for them, and never give an outdated answer."""
+
+import sys
+
+import pytest
+
+from blade_hooks.system import paths
+from tests.space import ESLINT_RULE, PRETTIER_RULE, wait_for
+
+TRACED = {"BLADE_HOOKS_DEBUG": "server"}
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells when a file is opened")
+
+
+@pytest.fixture
+def counted(served):
+    """A gofmt that notes each run, and adds what the file `suffix` holds."""
+    served.put(".venv/bin/gofmt", '#!/bin/sh\ntr -d " "; cat suffix; echo >> "$HOME/runs"\n', True)
+    served.put("suffix", "")
+    served.put("a.go", "a\n")
+    served.settings("gofmt -w {file_path}")
+    served.pre("Read", file_path=str(served.root / "a.go"))
+    return served
+
+
+def runs(space):
+    return len((space.home / "runs").read_text()) if (space.home / "runs").exists() else 0
+
+
+def launch_is_noticed(space):
+    """As when an agent starts the launcher, without the event that would follow."""
+    (space.home / paths.LAUNCHER).read_bytes()
+    return runs(space)
+
+
+@on_linux
+def test_a_tool_starts_with_the_launcher_and_runs_once(counted):
+    payload = counted.edited("a.go", "a", "b c")
+    wait_for(lambda: launch_is_noticed(counted))
+    counted.send(counted.payload("SessionStart"))
+    counted.put("suffix", ";\n")
+    counted.send(payload)
+    assert (counted.read("a.go"), runs(counted)) == ("bc\n;\n", 2)
+    counted.put("suffix", "")
+    reply = counted.send(counted.edited("a.go", "bc", "d e"), env=TRACED)
+    assert (counted.read("a.go"), runs(counted)) == ("de\n;\n", 3) and "head start" in reply.stderr
+
+
+@on_linux
+@pytest.mark.parametrize("command", ["disable", "trust --revoke"])
+def test_nothing_starts_once_the_rule_may_not_run(counted, command):
+    counted.put("b.go", "b\n")
+    counted.cli(*command.split())
+    counted.edit("a.go", "a", "b c")
+    assert (counted.read("a.go"), runs(counted)) == ("b c\n", 0)
+
+
+def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(served):
+    served.with_node_tools(
+        rules="{ 'padding-line-between-statements': [2, { blankLine: 'always', prev: '*', next: '*' }] }"
+    )
+    served.settings([{"run": run, "scope": "edited"} for run in (ESLINT_RULE, PRETTIER_RULE)])
+    assert "prettier had a head start" in served.write("a.js", "f( 1 )\n", env=TRACED).stderr
+    reply = served.write("b.js", "f( 1 )\nf( 2 )\n", env=TRACED)
+    assert (served.read("a.js"), served.read("b.js")) == ("f(1);\n", "f(1);\n\nf(2);\n")
+    assert "prettier had a head start" not in reply.stderr and len(served.server()["workers"]) == 2
