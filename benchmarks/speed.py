@@ -286,16 +286,19 @@ def turn(options):
     }
     for preset, (suffix, text, command) in cases.items():
         with project(preset) as space:
-            files = {f"many/f{number}.{suffix}": text.format(number) for number in range(500)}
-            for name, written in files.items():
-                space.write(name, written)
-            ours = timed(space, OURS, space.payload("Stop"))
-            made = [space.read(name) for name in files]
-            for name, written in files.items():
-                space.put(name, written)
-            theirs = timed(space, command, {})
-            assert made == [space.read(name) for name in files] != [*files.values()], "the results differ"
-            row(f"{preset}, 500 files", [ours], "one call on all of them", [theirs])
+            ours, theirs = [], []
+            for run in range(options.runs // 4 or 1):
+                shutil.rmtree(space.root / "many", ignore_errors=True)
+                files = {f"many/f{number}.{suffix}": text.format(500 * run + number) for number in range(500)}
+                for name, written in files.items():
+                    space.write(name, written)
+                ours.append(timed(space, OURS, space.payload("Stop")))
+                made = [space.read(name) for name in files]
+                for name, written in files.items():
+                    space.put(name, written)
+                theirs.append(timed(space, command, {}))
+                assert made == [space.read(name) for name in files] != [*files.values()], "the results differ"
+            row(f"{preset}, 500 files", ours, "one call on all of them", theirs)
 
 
 def first(options):

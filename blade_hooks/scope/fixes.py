@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from blade_hooks.results import Case, Finding, Replacement, RuleResult
 from blade_hooks.scope import diff, lines
 
+_NUMBER = re.compile(r"\b\d+\b")
 _PASSES = 10  # one fix can make way for another; ESLint stops at the same count
 
 
@@ -58,7 +59,7 @@ def _line(finding: Finding) -> int:
 
 def kind(finding: Finding) -> tuple[str, str]:
     """Numbers in a message are line numbers or lengths, which change while the finding stays."""
-    return finding.code, re.sub(r"\b\d+\b", "", finding.message)
+    return finding.code, _NUMBER.sub("", finding.message)
 
 
 def _applied(fixes: Sequence[Sequence[Replacement]], text: bytes) -> bytes:

@@ -68,12 +68,12 @@ def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -
         for folder, names in taken.items():
             near, twin = paths.inside(folder, top.parent), within(prefix, folder)
             for name in _names_in(folder) - names:
-                if sys.platform != "linux" and paths.exists(twin / name):
+                if sys.platform != "linux" and paths.exists(f"{twin}/{name}"):
                     continue  # the same name in another letter case
                 if name in configs and (config := files.peek(folder / name)) is not None:
                     files.write_private(f"{twin}/{name}", config)
                 elif near or name.startswith((".", "node_modules")):
-                    files.link(folder / name, twin / name)
+                    files.link(os.path.join(folder, name), os.path.join(twin, name))
         yield prefix
 
 

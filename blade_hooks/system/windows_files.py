@@ -67,16 +67,16 @@ def copy_permissions(path: Path, descriptor: int) -> None:
     """A new file takes them from its folder."""
 
 
-def link(target: Path, name: Path) -> None:
+def link(target: Path | str, name: Path | str) -> None:
     """For a user who may make no symbolic link, a folder gets a junction, and a small file is copied."""
     with contextlib.suppress(OSError):
-        os.symlink(target, name, target.is_dir())
+        os.symlink(target, name, os.path.isdir(target))
     with contextlib.suppress(OSError):  # the mirror can do without a file that is locked
         if os.path.lexists(name):
             return
-        if target.is_dir():
+        if os.path.isdir(target):
             _winapi.CreateJunction(str(target), str(name))
-        elif target.stat().st_size <= limits.SETTINGS:
+        elif os.path.getsize(target) <= limits.SETTINGS:
             shutil.copyfile(target, name)
 
 

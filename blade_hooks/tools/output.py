@@ -106,18 +106,22 @@ class _Offsets:
         self.text = text[self.start :]
 
     @cached_property
-    def _lines(self) -> tuple[list[bytes], list[int], list[int]]:
-        """The lines, and where each starts: in bytes, and in UTF-16 units."""
+    def _lines(self) -> tuple[list[bytes], list[int]]:
+        """The lines, and the byte at which each starts."""
         lines = [*self.text.splitlines(keepends=True), b""]
-        units = (len(line.decode().encode("utf-16-le")) // 2 for line in lines[:-1])
-        starts = accumulate(map(len, lines), initial=self.start)
-        return lines, list(starts), list(accumulate(units, initial=0))
+        return lines, list(accumulate(map(len, lines), initial=self.start))
+
+    @cached_property
+    def _units(self) -> list[int]:
+        """The UTF-16 unit at which each line starts."""
+        sizes = (len(line.decode().encode("utf-16-le")) // 2 for line in self._lines[0][:-1])
+        return list(accumulate(sizes, initial=0))
 
     def of(self, position: int | Mapping[str, int]) -> int:
         """`position` counts UTF-16 units from 0, or is a row and a column in characters, both from 1."""
-        lines, starts, units = self._lines
+        lines, starts = self._lines
         if isinstance(position, int):
-            row = bisect.bisect_right(units, position) - 1
+            row = bisect.bisect_right(units := self._units, position) - 1
             start = lines[row].decode().encode("utf-16-le")[: 2 * (position - units[row])].decode("utf-16-le")
         else:
             start = lines[row := position["row"] - 1].decode()[: position["column"] - 1]
