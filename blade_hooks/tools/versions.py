@@ -1,5 +1,7 @@
 """Of all the copies of a tool, finding one in the version that the project has pinned."""
 
+import contextlib
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -81,11 +83,24 @@ def of(tool: Tool, found: Program, folder: Path, env: Mapping[str, str]) -> str:
 def _of_package(tool: Tool, program: str, env: Mapping[str, str]) -> str:
     """For a program that does not print its version: what pip, conda or Go has noted."""
     prefix, name = paths.real(program).parent.parent, tool.package_name.replace("-", "_")
-    by_pip = (f"{lib}/site-packages/{name}-*.dist-info" for lib in ("lib/*", "Lib"))
-    for pattern in (*by_pip, f"conda-meta/{tool.program}-[0-9]*"):
-        if record := next(prefix.glob(pattern), None):
+    for lib in ("lib/*", "Lib"):
+        if record := next(prefix.glob(f"{lib}/site-packages/{name}-*.dist-info"), None):
             return pins.printed(record.name)
-    if tool.registry != "go":
-        return ""
+    if (version := _by_conda(paths.real(program))) or tool.registry != "go":
+        return version
     built = process.ask(["go", "version", "-m", program], prefix, {**env, **tool.env}).output
     return pins.printed(built.partition("\tmod\t")[2].partition("\n")[0])
+
+
+def _by_conda(program: Path) -> str:
+    """A package need not have its program's name, but its record lists the files that it owns."""
+    for prefix in program.parents:
+        owned = program.relative_to(prefix).as_posix()
+        records = prefix.glob("conda-meta/*.json")
+        # Together they run to many megabytes, so the likely ones come first and few are parsed.
+        for record in sorted(records, key=lambda one: program.stem not in one.name):
+            if json.dumps(owned).encode() in (text := files.peek(record) or b""):
+                with contextlib.suppress(ValueError, LookupError, TypeError):
+                    if owned in (noted := json.loads(text))["files"]:
+                        return pins.printed(noted["version"])
+    return ""

@@ -53,6 +53,24 @@ def test_the_pinned_version_runs(space):
     assert "the rule pins prettier 2.8.8, and only 3." in space.write("a.js", "a  =  1\n").user
 
 
+@pytest.mark.parametrize("folder", ["bin", "Library/bin"])
+def test_a_program_from_conda_has_the_version_of_the_package_that_owns_it(space, folder):
+    script = '#!/bin/sh\ntest "$1" = --version && exec echo "(devel)"\nexec tr -s " "\n'
+    program = space.put(f"../conda/{folder}/shfmt", script, True)
+    space.env["PATH"] = f"{program.parent}:{space.env['PATH']}"
+    records = {
+        "shfmt-1.0.0-0": {"version": "1.0.0", "files": [f"{folder}/shfmt.txt"]},
+        "shfmt-cut-2.0.0-0": f'{{"version": "2.0.0", "files": ["{folder}/shfmt"',
+        "go-shfmt-3.13.1-0": {"version": "3.13.1", "files": [f"{folder}/shfmt"]},
+    }
+    for name, record in records.items():
+        space.put(f"../conda/conda-meta/{name}.json", record)
+    space.settings("go run mvdan.cc/sh/v3/cmd/shfmt@v3.13.1 -w {file_path}")
+    assert space.write("a.sh", "echo  a\n").user == "" and space.read("a.sh") == "echo a\n"
+    space.settings("go run mvdan.cc/sh/v3/cmd/shfmt@v3.12.0 -w {file_path}")
+    assert "only 3.13.1 was found" in space.write("a.sh", "echo  b\n").user
+
+
 def test_install_fetches_the_pin_and_a_new_pin_counts_at_once(online):
     online.put(".pre-commit-config.yaml", HOOK)
     assert "blade-hooks install" in online.cli("init", "--host", "claude")
