@@ -31,31 +31,33 @@ def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects)
     while due := {path: one for path in texts if (one := next(queues[path], None))}:
         due = {p: one for p, one in due.items() if not one[0].after_fixes or texts[p] != edits[p].text}
         made = _run(due, texts, effects)
+        held = {path: texts[path] for path, (_, _, form) in due.items() if form is not Form.ALL}
+        made = {path: text for path, text in made.items() if _form(due[path]) is due[path][2]}
         # To cut a change down, the tool must also see the file without the agent's lines.
-        changed = (path for path, text in made.items() if text != texts[path] and due[path][2] is Form.ALL)
+        changed = (path for path, text in made.items() if text != texts[path])
         _run(due, {path: text for path in changed if (text := edits[path].before).strip()}, effects)
-        texts = {
-            path: made.get(path, texts[path]) if form is Form.ALL else texts[path]
-            for path, (_, _, form) in due.items()
-            if path in made or form is not Form.ALL
-        }
+        texts = held | made
+
+
+def _form(one: _Due) -> Form:
+    _, launch, form = one
+    return routes.form_for_many(launch.command, form)
 
 
 def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> dict[Path, bytes]:
     groups, found = defaultdict(list), dict[Path, bytes]()
     for path, (step, launch, _) in due.items():
         if path in texts and launch.command.many is not None:
-            groups[
-                launch.typed(Path()), launch.cwd, launch.top, *launch.env.items(), step.rule.timeout
-            ].append(path)
-    for group in groups.values():
+            call = launch.typed(Path()), launch.cwd, launch.top, *launch.env.items()
+            groups[call, _form(due[path]), step.rule.timeout].append(path)
+    for (_, form, timeout), group in groups.items():
         for start in range(0, len(group) - FEW, _MOST):
-            step, launch, _ = due[group[start]]
-            deadline = min(time.monotonic() + step.rule.timeout / 1000, effects.deadline)
+            deadline = min(time.monotonic() + timeout / 1000, effects.deadline)
             some = {path: texts[path] for path in group[start : start + _MOST]}
-            found |= routes.run_on_many(launch, deadline, some)
+            found |= routes.run_on_many(due[group[start]][1], deadline, form, some)
     for path, text in found.items():
+        ran = _form(due[path])
         # Where the whole command has nothing to change or to say, no part of it has either.
-        for form in Form if text == texts[path] else [Form.ALL]:
+        for form in Form if ran is Form.ALL and text == texts[path] else [ran]:
             effects.found[commands.answer_key(due[path][1], form, texts[path])] = RuleResult(Case.DONE, text)
     return found

@@ -11,6 +11,7 @@ from blade_hooks.system import copies, files, process
 from blade_hooks.system.text import is_crlf
 from blade_hooks.tools import output
 from blade_hooks.tools.launch import Form, Job, Launch
+from blade_hooks.tools.presets import Command
 
 # How programs refuse a flag, as an older version of a tool does with one of ours.
 _BAD_FLAG = re.compile(
@@ -74,24 +75,44 @@ def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: 
     return _checked(output.from_lines(tool, command, exit, made), text)
 
 
-def run_on_many(launch: Launch, deadline: float, texts: Mapping[Path, bytes]) -> dict[Path, bytes]:
+def form_for_many(command: Command, due: Form) -> Form:
+    """The form that one call on many files can give. The whole one also answers for a file with no fault."""
+    only_adds = command.stdin is not None and set(command.stdin) < set(command.layout or ())
+    return Form.LAYOUT if due is Form.LAYOUT and only_adds else Form.ALL
+
+
+def run_on_many(
+    launch: Launch, deadline: float, form: Form, texts: Mapping[Path, bytes]
+) -> dict[Path, bytes]:
     """What one call makes of copies of these files. Any file about which there is doubt is left out."""
+    if form is Form.LAYOUT:  # the words that hold its fixes back on stdin do so in the typed command too
+        holding = (word for word in launch.command.layout or () if word not in (launch.command.stdin or ()))
+        launch = launch._replace(added=(*launch.added, *holding))
+    made, again = _on_copies(launch, deadline, texts)
+    return made | (_on_copies(launch, deadline, again)[0] if again else {})
+
+
+def _on_copies(
+    launch: Launch, deadline: float, texts: Mapping[Path, bytes]
+) -> tuple[dict[Path, bytes], dict[Path, bytes]]:
+    """What the call has made, and the texts that a call without the faulty files could still answer."""
     with copies.mirrored(texts, launch.top, launch.call.tool.config_names) as prefix:
         twins = {path: copies.within(prefix, path) for path in texts}
         exit = process.run(launch.on_copies(twins.values()), launch.folder_in(prefix), launch.env, deadline)
         made = {path: files.peek(twin) or b"" for path, twin in twins.items()}
-    said = exit.output
+    if exit.killed:
+        return {}, {}
+    said, statuses = exit.output, launch.command.findings_status
+    named = {path for path in texts if path.name in said}
     # Some tools print a name that is not plain in a form of their own.
-    named = {path for path in texts if path.name in said or not _PLAIN.fullmatch(path.name)}
-    has_findings = exit.status in launch.command.findings_status and any(path.name in said for path in named)
-    # After any other failure, a file that is unchanged may not have been reached.
-    complete = has_findings or not exit.status
-    return {
-        path: text
-        for path, text in made.items()
-        if not exit.killed and path not in named and text.strip() and (complete or text != texts[path])
-        if output.is_utf8(texts[path])
-    }
+    plain = (path for path in texts if path not in named and _PLAIN.fullmatch(path.name))
+    made = {path: made[path] for path in plain if made[path].strip() and output.is_utf8(texts[path])}
+    # A flag that we do not know may cap the findings, or end the run at the first.
+    if not exit.status or (named and exit.status in statuses and not launch.call.has_unlisted_flags):
+        return made, {}
+    # After any other failure an unchanged file may not have been reached, and a fixed one may have findings.
+    sure = {path: text for path, text in made.items() if text != texts[path] and not statuses}
+    return sure, {path: texts[path] for path in made if named and path not in sure}
 
 
 def _checked(result: RuleResult, text: bytes) -> RuleResult:

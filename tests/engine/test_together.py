@@ -82,3 +82,42 @@ def test_a_tool_that_stops_at_the_first_fault_still_gets_every_file(space):
     space.settings("gofmt -w {file_path}")
     space.shell("sh make.sh")
     assert [space.read(f"{n}.go") for n in range(1, 9)] == [f"a{n}\n" for n in range(1, 9)]
+
+
+def stand_in(space, program, script):
+    space.put(f".venv/bin/{program}", f'#!/bin/sh\necho "$1" >> "$HOME/calls"\n{script}\n', True)
+
+
+def test_one_broken_file_does_not_cost_each_tidy_one_a_call(space):
+    fault = 'case "$*" in *bad.go*) echo "bad.go:1:1: no" >&2; exit 2;; esac'
+    stand_in(space, "gofmt", f'test "$1" = -w || exec cat\n{fault}')
+    space.put("make.sh", "for n in bad 1 2 3 4 5 6 7 8; do echo a $n > $n.go; done")
+    space.settings("gofmt -w {file_path}")
+    space.shell("sh make.sh")
+    assert (space.home / "calls").read_text().splitlines() == ["-w", "-w", ""]
+
+
+def test_after_a_script_one_call_gives_a_linters_layout_without_its_fixes(space):
+    script = """
+edit='s/  / /; /unused/d'
+case "$*" in *--skip-removing-unused-imports*) edit='s/  / /';; esac
+case "$*" in *--assume-filename*) exec sed "$edit";; esac
+for word; do case $word in *.java) sed -i.old "$edit" "$word";; esac; done"""
+    stand_in(space, "google-java-format", script)
+    space.put("make.sh", "for n in 1 2 3 4 5 6 7 8; do printf 'unused;\\na  b;\\n' > $n.java; done")
+    space.settings({"run": "google-java-format --replace {file_path}", "scope": "edited"})
+    space.shell("sh make.sh")
+    assert {space.read(f"{n}.java") for n in range(1, 9)} == {"unused;\na b;\n"} and calls(space) == 1
+
+
+@pytest.mark.parametrize(("flag", "status"), [("", 3), ("--limit=1", 1)])
+def test_no_finding_is_lost_when_a_linter_crashes_or_caps_its_findings(space, flag, status):
+    script = f"""
+for word; do case $word in *.kt) sed -i.old "s/  / /" "$word"; count=x$count;; esac; done
+echo "$word:1:1: Bad name (standard:naming)"
+test $count = x && exit 1 || exit {status}"""
+    stand_in(space, "ktlint", script)
+    space.put("make.sh", "for n in 1 2 3 4 5 6; do echo 'a  b' > $n.kt; done")
+    space.settings(f"ktlint --format {flag} {{file_path}}")
+    told = space.shell("sh make.sh").model
+    assert [n for n in range(1, 7) if f"{n}.kt:1: " in told] == [*range(1, 7)], told
