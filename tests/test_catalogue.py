@@ -11,13 +11,20 @@ import shlex
 import shutil
 import socket
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from identify import interpreters
 
-from blade_hooks.tools import calls, ignore, lookups, pins, presets, versions
+from blade_hooks.config import project
+from blade_hooks.engine import edits, plan, warmup
+from blade_hooks.engine.effects import Effects
+from blade_hooks.model import WRITE
+from blade_hooks.results import Case
+from blade_hooks.tools import calls, ignore, lookups, pins, presets, routes, versions
 from blade_hooks.tools.environments import Program
+from blade_hooks.tools.launch import Form, run_cold
 from tests.catalogue_cases import (
     ALLOWS,
     CARRIERS,
@@ -159,14 +166,14 @@ def variants(sample):
     }
 
 
-def routes():
+def ways():
     for name in WRITERS:
         may_be_warm = TOOLS[name].registry in ("pypi", "npm")
         for route in ("space", "served") if may_be_warm else ("space",):
             yield pytest.param(name, route, marks=() if name in QUICK else pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("name", "route"), list(routes()))
+@pytest.mark.parametrize(("name", "route"), list(ways()))
 def test_the_bytes_are_those_of_the_typed_command(request, name, route):
     space, tool = request.getfixturevalue(route), TOOLS[name]
     sample = set_up(space, name)
@@ -192,6 +199,60 @@ def test_the_bytes_are_those_of_the_typed_command(request, name, route):
         assert not is_script or [name] in [worker["tools"] for worker in space.server()["workers"]]
     space.sh(BIN / "blade-hooks", "run", *given)  # not `cli`, which would object to a tool's own traceback
     assert {file: space.read(file) for file in given} == typed
+
+
+def assorted(space, name):
+    """Files for one call. Each has a name of its own, as the tool's output is searched for names."""
+    sample = set_up(space, name)
+    odd = variants(sample)
+    texts = {
+        "Broken": f"{sample.messy}] }} ) = (\n",
+        "Messy": sample.messy,
+        "Tidy": sample.tidy,
+        "src/deep/Below": sample.messy,
+        "it's [id]/Odd": sample.messy,
+        ".Hidden": sample.messy,
+        "Crlf": odd["crlf"],
+        "Bom": odd["bom"],
+        "Astral": odd["astral"],
+    }
+    if name in STYLES:
+        put(space, STYLES[name][0], "package")
+        texts["package/src/Styled"] = sample.messy
+    if name in FIXES:
+        put(space, FIXES[name][0], "fixes")
+        texts["fixes/Fixed"] = FIXES[name][1]
+    if name in EXCLUDES:
+        put(space, EXCLUDES[name])
+        texts["gen/Excluded"] = sample.messy
+    if name in FINDINGS or name == "ruff":
+        texts["Finding"] = sample.messy + (FINDINGS[name][1] if name in FINDINGS else "undefined()\n")
+    return {space.put(stem + Path(sample.name).suffix, text): text.encode() for stem, text in texts.items()}
+
+
+@pytest.mark.parametrize(
+    "name", cases(n for n in TOOLS if any(c.many is not None for c in TOOLS[n].commands))
+)
+def test_one_call_on_many_files_gives_what_a_call_on_each_does(space, name, monkeypatch):
+    monkeypatch.setenv("HOME", str(space.home))
+    texts, effects = assorted(space, name), Effects.of(space.env, ())
+    owner, groups, before = project.load(space.root, space.env), defaultdict(dict), listing(space)
+    for path, text in texts.items():
+        steps = plan.due_after(owner, path, WRITE)
+        for _, launch, _ in warmup.launches(steps, edits.whole(path, text), effects):
+            for form in {routes.form_for_many(launch.command, due) for due in Form}:
+                groups[launch.command.run, form, launch.cwd, launch.added][path] = launch
+
+    answered = defaultdict(set)
+    for (run, form, *_), launches in groups.items():
+        given, first = {path: texts[path] for path in launches}, next(iter(launches.values()))
+        for path, text in routes.run_on_many(first, effects.deadline, form, given).items():
+            own = routes.run(launches[path], effects.deadline, run_cold, form, texts[path])
+            assert (path.name, text, ()) == (path.name, own.text, own.findings)
+            assert own.case in (Case.DONE, Case.SKIPPED), path.name
+            answered[run, form].add(path.stem)
+    assert groups and not any({"Messy", "Tidy", "Below"} - answered[key[:2]] for key in groups), answered
+    assert listing(space) == before and {path: path.read_bytes() for path in texts} == texts
 
 
 @pytest.mark.parametrize("name", cases(EXCLUDES))
@@ -324,10 +385,8 @@ def test_a_script_with_no_suffix_is_taken(space, name):
     assert f"{file}:" in said if name in CHECKS else space.read(file) != messy
 
 
-# conda-forge's builds of Go tools print "(devel)", so conda's record is read. That of shfmt has another name.
-@pytest.mark.parametrize(
-    "name", cases(n for n in TOOLS if TOOLS[n].package and TOOLS[n].version and n != "shfmt")
-)
+# conda-forge's builds of Go tools print "(devel)", so conda's record is read.
+@pytest.mark.parametrize("name", cases(n for n in TOOLS if TOOLS[n].package and TOOLS[n].version))
 def test_the_version_that_is_found_is_that_of_its_package(space, name, monkeypatch):
     monkeypatch.setattr(lookups, "remembered", lambda key, find, retry=False: find())
     tool = TOOLS[name]
