@@ -15,7 +15,7 @@ every_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
 json_hosts = pytest.mark.parametrize("name", sorted(HOSTS.keys() - {"kimi", "droid", *PLUGINS}))
 EARLIER = {
     one: json.loads(Path(__file__).with_name(f"registered-{one}.json").read_text())
-    for one in ("0.1.1", "0.2.0")
+    for one in ("0.1.1", "0.2.0", "0.3.0")
 }
 CLAUDE, BLADE, KIMI = HOSTS["claude"], HOSTS["blade"], HOSTS["kimi"]
 THEIRS = {"matcher": "Write", "hooks": [{"type": "command", "command": "their-hook"}]}
