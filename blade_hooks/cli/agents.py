@@ -107,7 +107,7 @@ def _events(host: Host, rules: Sequence[Rule]) -> tuple[set[str], list[str]]:
             lacking.append(f"{host.title} has no {shown} event, so those rules do not run in it.")
         elif name in host.extras:
             needed.add(name)
-        elif rule.phase is Phase.STOP and rule.refuses and not host.sends_back:
+        elif rule.phase is Phase.STOP and rule.blocks and not host.sends_back:
             lacking.append(f"{host.title} cannot be sent back to work, so a Stop rule only reports there.")
     return needed, list(dict.fromkeys(lacking))
 

@@ -35,12 +35,11 @@ class Rule(NamedTuple):
         return str(self.fields["run"])
 
     @property
-    def block(self) -> bool:
-        """Whether it is a guard."""
-        return self.phase is Phase.PRE and self.refuses
+    def is_guard(self) -> bool:
+        return self.phase is Phase.PRE and self.blocks
 
     @property
-    def refuses(self) -> bool:
+    def blocks(self) -> bool:
         """Whether its failure denies a call or a prompt, or sends the agent back to work."""
         return bool(self.fields.get("block"))
 

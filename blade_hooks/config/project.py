@@ -122,7 +122,7 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
 
     lifted = disabled_by(env) or user.top.get("disableAllHooks") or (off and _agreed_to_off(user, approval))
     # The user layer's guards are remembered while it can be read, so that they hold when it cannot.
-    guards = _timed((rule for group in user.rules.values() for rule in group if rule.block), [user])
+    guards = _timed((rule for group in user.rules.values() for rule in group if rule.is_guard), [user])
     if not user.problems and trust.stored(guards) != remembered.guards:
         outdated.append(remembered._replace(guards=trust.stored(guards)))
     stored = (*(remembered.guards if user.problems else ()), *(approval.guards if approval else ()))
@@ -143,7 +143,7 @@ def _agreed_to_off(user: Layer, approval: trust.Approval | None) -> bool:
 def approving(root: Path, rules: Sequence[Rule], stack: Sequence[Layer], off: bool) -> trust.Approval:
     """The approval of everything as it stands."""
     own = [rule for rule in rules if rule.layer != USER]
-    guards = trust.stored(rule for rule in own if rule.block)
+    guards = trust.stored(rule for rule in own if rule.is_guard)
     identities = tuple(dict.fromkeys(rule.identity for rule in own))
     on, sees_all = bool(enabled(stack[1:])), any(rule.sees_all for rule in own)
     return trust.Approval(str(root), identities, guards, tools=True, on=on, off=off, sees_all=sees_all)

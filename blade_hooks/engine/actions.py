@@ -51,7 +51,9 @@ def _is_repeat(seen: Handled, step: Step) -> bool:
 
 
 def _fail_closed(unrun: Sequence[Step], why: str) -> list[Message]:
-    return [Message(To.AGENT, f"A blade-hooks guard could not run: {why}") for one in unrun if one.rule.block]
+    return [
+        Message(To.AGENT, f"A blade-hooks guard could not run: {why}") for one in unrun if one.rule.is_guard
+    ]
 
 
 def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Effects) -> Iterator[Message]:
@@ -114,7 +116,7 @@ def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) ->
         if (
             edit
             and len(rest := steps[index:]) > 1
-            and all(one.only_reports and not one.rule.block for one in rest)
+            and all(one.only_reports and not one.rule.is_guard for one in rest)
         ):
             yield from _side_by_side(
                 [one for one in rest if not one.after_fixes or text != found],

@@ -168,7 +168,7 @@ def keep_track(
     if edit.finished:
         return
     waiting = [one.step for one in runs if one.result.waiting or (undone and one.step.rule.edited_only)]
-    waiting += [step for step in due if step.has_waiting_fixes or step.rule.refuses]
+    waiting += [step for step in due if step.has_waiting_fixes or step.rule.blocks]
     rules = {step.rule.identity for step in waiting}
     if any(one.step.route is Route.IN_PLACE and one.result.text != one.given for one in runs):
         left = edit.text  # what changed while a command had the real file may be the user's save

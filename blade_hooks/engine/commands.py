@@ -23,7 +23,7 @@ from blade_hooks.tools.launch import Form, Launch, Unavailable
 
 
 class Commands:
-    """With a `mirror`, the prefix of one that holds `edit.text`, {file_path} names the copy in that.
+    """With a `mirror`, which holds `edit.text`, {file_path} names the copy in that.
 
     A command that we do not know still starts in the real project: from the mirror, one such as `uv run`
     would install the mirror into the project's environment.
@@ -57,25 +57,25 @@ class Commands:
         try:
             template.check_values(compiled, self.values, self.effects.env)
             if not compiled.chain:
-                start = partial(self._other, cwd=self.step.folder)
+                start = partial(self._run_as_typed, cwd=self.step.folder)
                 exit = bash.run(compiled, self.values, self._from_script, self._env, start)
             for words in compiled.chain:
                 argv = template.fill(words, self.values)
-                done = self._known(argv, self.step.folder, self.effects.tool_env())
+                done = self._run_if_known(argv, self.step.folder, self.effects.tool_env())
                 if not isinstance(done, Result):
-                    done = self._other(*done or (argv, self.step.folder, self._env))
+                    done = self._run_as_typed(*done or (argv, self.step.folder, self._env))
                 exit = done._replace(stdout=exit.stdout + done.stdout)
                 if exit.status or exit.cut_off:
                     break
         except Problem as problem:
             return RuleResult(Case.BROKEN, self.text, str(problem), Result(1))
-        return _sum(self.step, [result for _, result in self.known], exit, self.text)
+        return _combined(self.step, [result for _, result in self.known], exit, self.text)
 
     @cached_property
     def _env(self) -> dict[str, str]:
         return inputs.environment(self.step, self.effects.env)
 
-    def _other(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], **options: Any) -> Result:
+    def _run_as_typed(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], **options: Any) -> Result:
         self._save()
         stdin = inputs.stdin(self.step, self.values)
         exit = process.run(argv, cwd, env, self.effects.deadline, stdin, **options)
@@ -99,11 +99,13 @@ class Commands:
         env = {**self._env, **env}
         if env["PATH"] == self._env["PATH"]:
             env["PATH"] = self.effects.env.get("PATH", os.defpath)
-        done = self._known(argv, cwd, self.effects.tool_env(env), feeds)
+        done = self._run_if_known(argv, cwd, self.effects.tool_env(env), feeds)
         self._save()
         return done
 
-    def _known(self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False) -> Answer:
+    def _run_if_known(
+        self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False
+    ) -> Answer:
         """Make a known tool's call, or for a form that its preset lacks, say how to. None for any other."""
         step, named = self.step, file_in(self.values)
         if not (call := calls.recognise(argv, step.project.catalogue, named, cwd)):
@@ -128,9 +130,9 @@ class Commands:
         if not call.command:
             folder = prepared.folder_in(self.mirror if path else "")
             return bash.Instead(prepared.typed(named or cwd), folder, prepared.env)
-        return self._take(prepared)
+        return self._run_on_text(prepared)
 
-    def _take(self, prepared: Launch) -> Result:
+    def _run_on_text(self, prepared: Launch) -> Result:
         assert self.edit
         edit, effects = self.edit._replace(text=self.text), self.effects
         effects.journal.trace(
@@ -148,7 +150,7 @@ class Commands:
         self.known.append((prepared, result))
         self.text = result.text
         leader = next((one for one, _ in self.known if one and one.call.tool is prepared.leader), None)
-        return self._take(leader) if leader and result.text != edit.text else result.exit
+        return self._run_on_text(leader) if leader and result.text != edit.text else result.exit
 
 
 def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
@@ -156,7 +158,7 @@ def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
     return prepared.typed(prepared.path), prepared.cwd, *prepared.env.items(), form, text
 
 
-def _about(step: Step, call: calls.Call) -> object:
+def _call_key(step: Step, call: calls.Call) -> object:
     return step.rule.identity, step.root, call.key, *(one.key for one in step.all_calls)
 
 
@@ -167,14 +169,14 @@ def prepare(
     find = partial(launch.prepare, call, path, place := step.place_of(path), env, step.all_calls)
     if not path:
         return find()
-    return effects.once((_about(step, call), place, path.parent, *env.items()), find)._replace(path=path)
+    return effects.once((_call_key(step, call), place, path.parent, *env.items()), find)._replace(path=path)
 
 
 def why_not(
     step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str], effects: Effects
 ) -> str:
     """Why a known tool does not get the file, or ""."""
-    key = _about(step, call), path, text
+    key = _call_key(step, call), path, text
     return effects.once(key, partial(_why_not, step, call, path, text, env, effects))
 
 
@@ -218,7 +220,7 @@ def _same_on_stdin(prepared: Launch, effects: Effects) -> bool:
     return not prepared.on_stdin(Form.ALL) or bool(lookups.remembered(key, compare))
 
 
-def _sum(step: Step, known: Sequence[RuleResult], exit: Result, text: bytes) -> RuleResult:
+def _combined(step: Step, known: Sequence[RuleResult], exit: Result, text: bytes) -> RuleResult:
     """One result for the template, from those of its known tools and from how it ended."""
     first = {one.case: one for one in reversed(known)}
     findings = tuple(finding for one in known for finding in one.findings)

@@ -135,7 +135,7 @@ def _for_each(
         return work(item) if time.monotonic() < effects.deadline - _SPARE_SECONDS else [late]
 
     results: Iterable[list[Message]] = map(in_time, items)
-    if len(items) > together.FEW and _bears_threads(event, effects):
+    if len(items) > together.FEW and _may_run_in_parallel(event, effects):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:
@@ -143,7 +143,7 @@ def _for_each(
     return [message for messages in results for message in messages]
 
 
-def _bears_threads(event: Event, effects: Effects) -> bool:
-    """A user's own command, such as `git add`, may not bear being run twice at once."""
+def _may_run_in_parallel(event: Event, effects: Effects) -> bool:
+    """A user's own command, such as `git add`, may fail if it runs twice at once."""
     project = projects.around(event, None, effects)[0][0]
     return all(plan.calls_only_tools(rule, project) for rule in project.rules if rule.phase is Phase.POST)

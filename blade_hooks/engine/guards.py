@@ -18,7 +18,7 @@ def denial(rule: Rule, result: RuleResult) -> str:
     exit, usual = result.exit, f"A blade-hooks guard refused this call: `{rule.run[:200]}`"
     if (printed := _printed(exit.stdout)) is not None:
         return text.tail(printed) or usual
-    if not rule.block or result.case is Case.SKIPPED or (result.case is Case.DONE and not exit.status):
+    if not rule.is_guard or result.case is Case.SKIPPED or (result.case is Case.DONE and not exit.status):
         return ""
     explains_itself = result.case in (Case.DONE, Case.FAILED, Case.SYNTAX_ERROR) and exit.output
     return text.tail(exit.output) if explains_itself else f"{usual} {result.reason}"

@@ -52,11 +52,11 @@ def _told(done: Run, effects: Effects) -> Iterator[Message]:
             case=Case.BROKEN, reason=f"printed more than {limits.describe(_LARGEST_OUTPUT)}"
         )
     failed = result.case in (Case.FAILED, Case.SYNTAX_ERROR)
-    if failed and (step.rule.refuses or phase is Phase.STOP):
+    if failed and (step.rule.blocks or phase is Phase.STOP):
         replies.verdict(done, effects)
         output = text.tail(result.exit.output, _FOR_THE_MODEL)
         report = f"blade-hooks: `{step.rule.run}` {result.reason}:\n{output}".rstrip(":\n")
-        if not step.rule.refuses:
+        if not step.rule.blocks:
             yield Message(To.USER, text.one_line(" ".join(report.splitlines()[:2])[:300]))
         else:
             yield Message(To.BACK if phase is Phase.STOP else To.AGENT, report)

@@ -93,7 +93,7 @@ def decide(
         # One rule under two keys that both match, or a user's guard seen from two projects, runs once.
         same = (repr(rule.fields), owner.root if rule.layer != USER else None)
         if same in steps and not steps[same].skip:
-            if steps[same].rule.tool == rule.tool and not rule.block:  # written twice on purpose
+            if steps[same].rule.tool == rule.tool and not rule.is_guard:  # written twice on purpose
                 steps[object()] = steps[same]
             continue
         guarded = owner is not project or rule.identity in in_force

@@ -146,7 +146,7 @@ def _moment(step: Step) -> str:
 
 def verdict(run: Run, effects: Effects) -> None:
     """Log a check that has failed. Its output may quote any file, so that stays out of the log."""
-    outcome = Outcome.DENIED if run.step.rule.refuses else Outcome.FINDINGS
+    outcome = Outcome.DENIED if run.step.rule.blocks else Outcome.FINDINGS
     took = round(run.seconds * 1000, 1)
     effects.journal.trace(f"ran `{run.step.rule.run}` ({run.step.rule.layer}): {outcome} in {took} ms")
     status, reason = run.result.exit.status, run.result.reason
@@ -211,7 +211,7 @@ def about_file(
     remaining = feedback.findings(name, edit, left, [one.result for one in runs])
     yield from (Message(To.MODEL, line, path) for line in remaining)
     blocking = feedback.findings(
-        name, edit, left, [one.result for one in runs if one.step.rule.refuses and at_end]
+        name, edit, left, [one.result for one in runs if one.step.rule.blocks and at_end]
     )
     if blocking:
         yield Message(To.BACK, "\n".join([f"blade-hooks: {name} has findings that remain:", *blocking]))

@@ -29,7 +29,7 @@ def run(step: Step, edit: FileEdit | None, effects: Effects) -> Run:
     """Only a step that works in place writes the file, and then it may raise files.Overtaken."""
     rule, given, started = step.rule, edit.text if edit else b"", time.monotonic()
     formats = bool(edit) and rule.phase is Phase.POST and bool(step.calls or rule.edited_only)
-    if effects.after_crash and not (step.only_known_tools or rule.block):  # it may have run already
+    if effects.after_crash and not (step.only_known_tools or rule.is_guard):  # it may have run already
         result = RuleResult(Case.UNAVAILABLE, given, SERVER_DIED)
     elif formats and has_timed_out(step, given, effects):
         result = RuleResult(Case.SKIPPED, given, 'it has timed out on this file. Raise its "timeout"')
@@ -81,9 +81,9 @@ def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
 
     @cache
     def on_copy(text: bytes) -> tuple[RuleResult, bool]:
-        with copies.mirrored({edit.path: text}, top, configs) as prefix:
-            result = (commands := Commands(step, edit._replace(text=text), effects, prefix)).run()
-        return result._replace(exit=result.exit.without(prefix)), commands.others_wrote
+        with copies.mirrored({edit.path: text}, top, configs) as mirror:
+            result = (commands := Commands(step, edit._replace(text=text), effects, mirror)).run()
+        return result._replace(exit=result.exit.without(mirror)), commands.others_wrote
 
     result, others_wrote = on_copy(edit.text)
     if not others_wrote:  # the known tools' work has been cut down already

@@ -1,4 +1,8 @@
-"""What we remember between one session's events. It is private, and gone a day after its last use."""
+"""What we remember between one session's events. It is private, and gone a day after its last use.
+
+The records hold a file's texts under three names. `left` is the file as we last saw it. `before` is `left`
+without the change that the record is about, and `baseline` is `left` without its author's own lines.
+"""
 
 import contextlib
 import marshal
@@ -31,8 +35,8 @@ class Unfinished(NamedTuple):
 
     subagent: str
     path: str
-    baseline: bytes  # `left` without the author's own lines
-    left: bytes  # the file as we last saw it
+    baseline: bytes
+    left: bytes
     tools: list[tuple[str, str]]  # those that wrote it, each with a key in the settings that matched it
     rules: list[str]  # the identities of those that held a fix back
 
@@ -68,7 +72,7 @@ class TreeState(NamedTuple):
 
 
 class DirtyText(NamedTuple):
-    """The text of such a file."""
+    """The text of a file that differed from its commit at the last look."""
 
     text: bytes
 
@@ -86,16 +90,16 @@ class ShellCall(NamedTuple):
 
 class ShellCalls(NamedTuple):
     running: dict[str, int]  # when each began, by a digest of its arguments
-    ended: list[tuple[Any, ...]]  # each ShellCall since the last picture
-    tops: list[str]  # the repositories in that picture
+    ended: list[tuple[Any, ...]]  # each ShellCall since the last look
+    tops: list[str]  # the repositories that the last look covered
     unattributed: list[tuple[str, int]]  # the file and the time of each Unattributed
 
 
-class Earlier(NamedTuple):
+class TurnChange(NamedTuple):
     """A file that this turn has changed."""
 
     path: str
-    baseline: bytes  # `left` without the turn's changes
+    before: bytes
     left: bytes
 
 
@@ -145,7 +149,7 @@ class Unheard(NamedTuple):
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
 _DAY = 24 * 3600
 _LIFETIMES = {"Handled": 60, "Snapshots": 3600, "Unformatted": 3600, "Linted": 3600, "parts": 3600}
-# A picture without the texts that go with it would make the user's own changes pass for a call's.
+# These two must go together. With a DirtyText missing, the user's own changes would pass for a call's.
 _LIFETIMES |= dict.fromkeys(("TreeState", "DirtyText"), 365 * _DAY)
 
 

@@ -1,7 +1,7 @@
 """Finding the files that changed during a shell or MCP call, whatever it named.
 
 We look at the repository before each such call, and keep the text of each file that differs from HEAD. A file
-that differs from that picture at the next look, and whose time lies within a call, has changed during it.
+that has changed by the next look, and whose time lies within a call, has changed during that call.
 """
 
 import os
@@ -99,7 +99,7 @@ def at_end(event: Event, project: Project, effects: Effects) -> None:
 
 
 def look(event: Event, project: Project, effects: Effects, folders: Collection[Path] = ()) -> None:
-    """Record as UnnamedWrite what has changed during the calls since the last look, and take a new picture.
+    """Record as UnnamedWrite what has changed during the calls since the last look, and save the new state.
 
     `folders` are those that a command goes to. They may lie in other repositories, such as a worktree.
     """

@@ -11,7 +11,7 @@ from blade_hooks.config.project import Project
 from blade_hooks.engine import authors
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message, To, summed_up
-from blade_hooks.engine.session import Earlier, SentBack, Session, Unfinished
+from blade_hooks.engine.session import SentBack, Session, TurnChange, Unfinished
 from blade_hooks.model import Event, Phase
 from blade_hooks.scope import diff
 from blade_hooks.system import files, paths
@@ -45,15 +45,15 @@ def watches(project: Project, path: Path) -> bool:
 
 def note(path: Path, before: bytes, now: bytes, effects: Effects) -> None:
     """The turn has changed a file. What others have done to it since we last saw it is none of the turn's."""
-    if earlier := effects.session.get(Earlier, path):
-        before = authors.without(path, earlier.baseline, earlier.left, before, effects.env)
-    effects.session.put(path, Earlier(str(path), before, now))
+    if earlier := effects.session.get(TurnChange, path):
+        before = authors.without(path, earlier.before, earlier.left, before, effects.env)
+    effects.session.put(path, TurnChange(str(path), before, now))
 
 
 @contextlib.contextmanager
 def following(path: Path, effects: Effects) -> Iterator[None]:
     """What our own rules do to a file that the turn has changed belongs to the turn too."""
-    before = files.peek(path) if effects.session.get(Earlier, path) else None
+    before = files.peek(path) if effects.session.get(TurnChange, path) else None
     yield
     if before is not None and (now := files.peek(path) or b"") != before:
         note(path, before, now, effects)
@@ -62,12 +62,11 @@ def following(path: Path, effects: Effects) -> Iterator[None]:
 def changed(effects: Effects) -> dict[Path, bytes]:
     """The files that the turn has changed, each as it would be without that."""
     found = {}
-    for one in effects.session.all(Earlier):
+    for one in effects.session.all(TurnChange):
         now = files.peek(path := Path(one.path)) or b""
-        if diff.plain(text := authors.without(path, one.baseline, one.left, now, effects.env)) != diff.plain(
-            now
-        ):
-            found[path] = text
+        before = authors.without(path, one.before, one.left, now, effects.env)
+        if diff.plain(before) != diff.plain(now):
+            found[path] = before
     return found
 
 
@@ -94,6 +93,6 @@ def end(event: Event, messages: Sequence[Message], session: Session) -> list[Mes
         if record.subagent == event.subagent:
             session.drop(Unfinished, (record.subagent, Path(record.path)))
     if not event.subagent:
-        session.clear(Earlier)
+        session.clear(TurnChange)
     gists = (" ".join(one.text.splitlines()[:2])[:300] for one in asked)
     return [*rest, *(Message(To.USER, f"{gist} (the turn has ended all the same)") for gist in gists)]

@@ -55,8 +55,8 @@ def copy_of(job: Job) -> Path | None:
 
 def _mirror_of(job: Job) -> str:
     ending = str(copies.within("?", job.path))[1:]
-    prefixes = (word.removesuffix(ending) for word in job.argv[1:] if word.endswith(ending))
-    return next(filter(os.path.isabs, prefixes), "")
+    mirrors = (word.removesuffix(ending) for word in job.argv[1:] if word.endswith(ending))
+    return next(filter(os.path.isabs, mirrors), "")
 
 
 def is_worth_learning(job: Job, kind: Kind) -> bool:

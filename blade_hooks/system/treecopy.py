@@ -19,19 +19,19 @@ _CACHE = re.compile(r"target|.*cache.*|\.tmp|.*\.tsbuildinfo")
 def with_texts(
     top: Path, texts: Mapping[Path, bytes], env: Mapping[str, str], deadline: float
 ) -> Iterator[str]:
-    """Gives the prefix of a mirror, or "" if it could not be made in time.
+    """Gives a mirror, or "" if it could not be made in time.
 
     An empty text means that there was no such file, unless git has that file empty too.
     """
-    with copies.new_mirror() as prefix:
+    with copies.new_mirror() as mirror:
         made = False
         with contextlib.suppress(OSError):
-            made = _fill(prefix, top, texts, env, deadline)
-        yield prefix if made else ""
+            made = _fill(mirror, top, texts, env, deadline)
+        yield mirror if made else ""
 
 
 def _fill(
-    prefix: str, top: Path, texts: Mapping[Path, bytes], env: Mapping[str, str], deadline: float
+    mirror: str, top: Path, texts: Mapping[Path, bytes], env: Mapping[str, str], deadline: float
 ) -> bool:
     """Sources are copied, as tools follow a link back into the real tree. Installed packages are linked."""
     sources = {top / name for name in git.listing(top, env)} | {
@@ -39,42 +39,42 @@ def _fill(
     }
     folders = {folder for path in sources for folder in paths.upward(path.parent, top)} | {top}
     for folder in folders:
-        copies.within(prefix, folder).mkdir(paths.PRIVATE, parents=True, exist_ok=True)
+        copies.within(mirror, folder).mkdir(paths.PRIVATE, parents=True, exist_ok=True)
     committed = git.texts(top, "HEAD", [one for one in sources if texts.get(one) == b""], env)
     for path in sources:
         if texts.get(path) or committed.get(path) == b"":
-            copies.within(prefix, path).write_bytes(texts[path])
+            copies.within(mirror, path).write_bytes(texts[path])
         elif path not in texts and os.path.lexists(path) and (path.is_symlink() or path.is_file()):
-            shutil.copy(path, copies.within(prefix, path), follow_symlinks=False)
+            shutil.copy(path, copies.within(mirror, path), follow_symlinks=False)
         if time.monotonic() > deadline:
             return False
     for folder in filter(os.path.isdir, folders):
         for path in folder.iterdir():
-            if path not in texts and not os.path.lexists(twin := copies.within(prefix, path)):
-                _link(path, twin)
+            if path not in texts and not os.path.lexists(copy := copies.within(mirror, path)):
+                _link(path, copy)
     return True
 
 
-def _link(path: Path, twin: Path) -> None:
+def _link(path: Path, copy: Path) -> None:
     is_package = "node_modules" in path.parent.parts and not path.name.startswith(".")
     if _CACHE.fullmatch(path.name) and not is_package:
         if path.is_dir():  # the copy has a cache of its own, which lasts, so that it builds dependencies once
             own = paths.runtime_dir() / "session-caches" / paths.digest(path)
             own.mkdir(paths.PRIVATE, parents=True, exist_ok=True)
-            files.link(own, twin)
+            files.link(own, copy)
     elif path.is_symlink() and "node_modules" in path.parts:
         inner = paths.real(path)  # A link to one of the workspace's own packages must lead into the copy.
-        files.link(inner if "node_modules" in inner.parts else twin.parent / os.readlink(path), twin)
+        files.link(inner if "node_modules" in inner.parts else copy.parent / os.readlink(path), copy)
     elif path.is_dir() and (path.name == "node_modules" or (is_package and path.name.startswith("@"))):
-        twin.mkdir()
+        copy.mkdir()
         for child in path.iterdir():
-            _link(child, twin / child.name)
+            _link(child, copy / child.name)
     elif not is_package and _is_small_output(path):  # a checker that builds would write through a link
-        shutil.copytree(path, twin, symlinks=True, ignore=shutil.ignore_patterns("*.tsbuildinfo"))
+        shutil.copytree(path, copy, symlinks=True, ignore=shutil.ignore_patterns("*.tsbuildinfo"))
     elif not is_package and path.is_file() and not path.is_symlink() and path.stat().st_size < limits.MIB:
-        shutil.copy(path, twin)
+        shutil.copy(path, copy)
     else:
-        files.link(path, twin)
+        files.link(path, copy)
 
 
 def _is_small_output(path: Path) -> bool:
