@@ -14,8 +14,6 @@ from blade_hooks.system import git, paths
 from blade_hooks.tools import presets
 from blade_hooks.tools.locate import Place
 
-_UNAPPROVED = "only unapproved settings switch them on. Review those with: blade-hooks trust"
-
 
 class Project(NamedTuple):
     root: Path
@@ -25,10 +23,11 @@ class Project(NamedTuple):
     unapproved: frozenset[str]  # their identities
     guards: tuple[Rule, ...]  # in force whatever `off` and `rules` say
     off: str  # why no other rule runs, with the fix
+    switched_off: bool  # `off` comes from a switch or a broken file, not from a missing approval
     trusted: bool  # its own formatters and their configs may run
     problems: tuple[str, ...]
     debug: str | bool
-    outdated: tuple[trust.Approval, ...]  # stored records that should now say this; loading writes nothing
+    outdated: tuple[trust.Approval, ...]  # records for the caller to save, as loading writes none
 
     def place_of(self, path: Path | None) -> Place:
         """For the tools that work on a file. One that lies elsewhere has none of this project's trust."""
@@ -46,10 +45,6 @@ class Project(NamedTuple):
         read = ", ".join(str(layer.path) for layer in self.layers if layer.top or layer.broken)
         return f"project {self.root}, settings: {read or 'none'}"
 
-    @property
-    def switched_off(self) -> bool:
-        return bool(self.off) and self.off != _UNAPPROVED
-
 
 def disabled_by(env: Mapping[str, str]) -> bool:
     return env.get("BLADE_HOOKS_DISABLE", "").lower() not in ("", "0", "false", "no")
@@ -59,7 +54,7 @@ def enclosing(folder: Path) -> Iterator[Path]:
     """The projects around a folder: those with settings, nearest first, then those with only an approval."""
     others = []
     for parent in paths.upward(paths.real(folder)):
-        main = git.in_main_tree(parent) if paths.exists(f"{parent}/.git") else None
+        main = git.main_tree_of(parent)
         if layers.exist_in(parent) or (main and layers.exist_in(main)):
             yield parent
         else:
@@ -95,42 +90,69 @@ def load(root: Path, env: Mapping[str, str]) -> Project:
     user = layers.read(USER, layers.user_file()) or Layer(USER, layers.user_file())
     stack = (user, *layers.in_force(root))
     problems = [*catalogue.problems, *(text for layer in stack for text in layer.problems + layer.hints)]
-    approval, remembered, outdated = None, trust.of_user(), []
+    rules, off = _merged(stack), _off(stack, env)
+    approval, outdated = None, []
     try:
         approval = trust.load(root)
     except Problem as problem:
         problems.append(str(problem))
-
-    merged: dict[tuple[Phase, str], tuple[Rule, ...]] = {}
-    for layer in stack:
-        merged |= layer.rules
-    rules = _timed((rule for group in merged.values() for rule in group), stack)
-    off = _off(stack, env)
     if approval and approval.off and not off and approval.root == str(root):
         # Hooks are on again, so the next off switch needs an approval of its own.
         outdated.append(approval := approval._replace(off=False))
-    if _opted_out(root, user):
-        switch = _off([layer for layer in stack if not layer.broken], env)
-        unsure = any(layer.broken for layer in stack)
-        approval = approving(root, rules, stack, off=bool(off) and not unsure and not enabled([user]))
-        approval = approval._replace(guards=() if switch else approval.guards)
-    own = frozenset(rule.identity for rule in rules if rule.layer != USER)
-    unapproved = own.difference(approval.rules if approval else ())
+    if _is_in_trusted_root(root, user):
+        approval = _implied_approval(root, rules, stack, env)
+    switched_off = bool(off)
     # Settings that the user never approved cannot switch on what the user has left off.
     if not off and not approval and not enabled([user]):
-        off = _UNAPPROVED
-
+        off = "only unapproved settings switch them on. Review those with: blade-hooks trust"
     lifted = disabled_by(env) or user.top.get("disableAllHooks") or (off and _agreed_to_off(user, approval))
-    # The user layer's guards are remembered while it can be read, so that they hold when it cannot.
-    guards = _timed((rule for group in user.rules.values() for rule in group if rule.is_guard), [user])
-    if not user.problems and trust.stored(guards) != remembered.guards:
-        outdated.append(remembered._replace(guards=trust.stored(guards)))
-    stored = (*(remembered.guards if user.problems else ()), *(approval.guards if approval else ()))
-    guards = () if lifted else (*guards, *_revive(stored))
-    debug = next((layer.top["debug"] for layer in reversed(stack) if "debug" in layer.top), False)
-    trusted = approval is not None and approval.tools
-    in_force = rules, unapproved, guards, off, trusted
-    return Project(root, catalogue, stack, *in_force, tuple(problems), debug, tuple(outdated))
+    guards, outdated_guards = _guards(user, approval, bool(lifted))
+    own = frozenset(rule.identity for rule in rules if rule.layer != USER)
+    return Project(
+        root=root,
+        catalogue=catalogue,
+        layers=stack,
+        rules=rules,
+        unapproved=own.difference(approval.rules if approval else ()),
+        guards=guards,
+        off=off,
+        switched_off=switched_off,
+        trusted=approval is not None and approval.tools,
+        problems=tuple(problems),
+        debug=next((layer.top["debug"] for layer in reversed(stack) if "debug" in layer.top), False),
+        outdated=(*outdated, *outdated_guards),
+    )
+
+
+def _merged(stack: Sequence[Layer]) -> tuple[Rule, ...]:
+    """A stronger layer's rules for an event and tool replace those of a weaker one."""
+    groups = {key: group for layer in stack for key, group in layer.rules.items()}
+    return _timed((rule for group in groups.values() for rule in group), stack)
+
+
+def _implied_approval(
+    root: Path, rules: Sequence[Rule], stack: Sequence[Layer], env: Mapping[str, str]
+) -> trust.Approval:
+    """Under `trustedRoots` the settings count as approved, with their off switch if all can be read."""
+    readable = [layer for layer in stack if not layer.broken]
+    off = bool(_off(readable, env))
+    agreed = off and len(readable) == len(stack) and not enabled(stack[:1])
+    approval = approving(root, rules, stack, off=agreed)
+    return approval._replace(guards=()) if off else approval
+
+
+def _guards(
+    user: Layer, approval: trust.Approval | None, lifted: bool
+) -> tuple[tuple[Rule, ...], list[trust.Approval]]:
+    """The guards in force, and the record of the user's own if that must be saved anew.
+
+    The user layer's guards are remembered while it can be read, so that they hold when it cannot.
+    """
+    own, record = tuple(rule for rule in _merged([user]) if rule.is_guard), trust.of_user()
+    is_outdated = not user.problems and trust.stored(own) != record.guards
+    stored = (*(record.guards if user.problems else ()), *(approval.guards if approval else ()))
+    guards = () if lifted else (*own, *_revive(stored))
+    return guards, [record._replace(guards=trust.stored(own))] if is_outdated else []
 
 
 def _agreed_to_off(user: Layer, approval: trust.Approval | None) -> bool:
@@ -168,7 +190,7 @@ def _off(stack: Sequence[Layer], env: Mapping[str, str]) -> str:
     return ""
 
 
-def _opted_out(root: Path, user: Layer) -> bool:
+def _is_in_trusted_root(root: Path, user: Layer) -> bool:
     folders = map(os.path.expanduser, user.top.get("trustedRoots", ()))
     return any(os.path.isabs(one) and paths.inside(root, paths.real(one)) for one in folders)
 

@@ -38,7 +38,7 @@ def covers(folder: Path) -> bool:
     """Whether the folder is approved, or is a worktree of an approved one."""
     if paths.exists(_file(folder)):
         return True
-    main = git.in_main_tree(folder) if paths.exists(f"{folder}/.git") else None
+    main = git.main_tree_of(folder)
     return main is not None and paths.exists(_file(main))
 
 

@@ -33,7 +33,7 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
                 files.sweep(path)
             if (seen := effects.session.get(Handled, key)) and _is_repeat(seen, first):
                 effects.journal.trace("this event has been handled already")
-                return [Message(To.AGENT, seen.denial)] * bool(seen.denial)
+                return replies.repeated(seen)
             if written and path and not path.is_file():
                 return replies.skipped(first._replace(skip="there is no such file", notable=True), effects)
             messages += _apply(due, path, edit_of, effects)

@@ -40,7 +40,7 @@ def run(step: Step, call: Call, changed: Mapping[Path, bytes], effects: Effects)
     if exit.killed or (exit.status and not now):
         # The checker has failed without naming a line. If it worked before the turn, the agent has broken it.
         case = Case.BROKEN if exit.killed or old is None else Case.FAILED
-        return RuleResult(case, b"", exit.cut_off or f"exited with {exit.status}", exit)
+        return RuleResult(case, b"", exit.cut_off or exit.exited, exit)
     rows = [_row(paths.shown(path, step.root), one) for path, one in _new(old, now, changed)]
     if not rows:
         return RuleResult(Case.DONE, b"")

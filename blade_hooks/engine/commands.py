@@ -244,8 +244,8 @@ def _combined(step: Step, known: Sequence[RuleResult], exit: Result, text: bytes
     elif first.keys() == {Case.SKIPPED} and exit.status in (0, known[-1].exit.status) and not exit.output:
         case, reason = Case.SKIPPED, known[0].reason
     elif exit.status and Case.BROKEN in first:
-        case, reason = Case.BROKEN, first[Case.BROKEN].reason or f"exited with {exit.status}"
+        case, reason = Case.BROKEN, first[Case.BROKEN].reason or exit.exited
     elif exit.status and not findings:
-        case, reason = Case.FAILED, f"exited with {exit.status}"
+        case, reason = Case.FAILED, exit.exited
     note = next((one.note for one in known if one.note), "")
     return RuleResult(case, text, reason, exit, findings, any(one.waiting for one in known), note)

@@ -21,7 +21,7 @@ from blade_hooks.engine import (
     warmup,
 )
 from blade_hooks.engine.effects import Effects
-from blade_hooks.engine.replies import Message, To
+from blade_hooks.engine.replies import Message
 from blade_hooks.engine.session import Handled, Unfinished, UnnamedWrite
 from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, Reply
 from blade_hooks.system import files, paths
@@ -91,11 +91,10 @@ def _once(event: Event, effects: Effects) -> list[Message]:
     key = event.phase, event.name.lower(), event.subagent, event.call
     arrived = time.time()
     with files.lock(f"{effects.session.folder}/{event.phase}{event.subagent}", effects.deadline):
-        # One that came while its like was still being handled is a repeat, whichever way it came.
-        if (seen := effects.session.get(Handled, key)) and (
-            seen.is_repeated_by(event) or arrived < seen.time
-        ):
-            return [Message(To.AGENT, seen.denial)] * bool(seen.denial)
+        seen = effects.session.get(Handled, key)
+        # If we had to wait for the lock while the same event was being handled, this one is a repeat too.
+        if seen and (seen.is_repeated_by(event) or arrived < seen.time):
+            return replies.repeated(seen)
         messages = _moment(event, effects)
         effects.session.put(key, Handled(None, time.time(), event.via, replies.denial(messages)))
     return messages

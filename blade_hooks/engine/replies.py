@@ -10,7 +10,7 @@ from blade_hooks.engine import feedback, guards, inputs, plan
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
 from blade_hooks.engine.runner import Run
-from blade_hooks.engine.session import Session, Unheard
+from blade_hooks.engine.session import Handled, Session, Unheard
 from blade_hooks.model import FAILURES, Event, FileEdit, Outcome, Phase, Reply
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.scope import meaning, notebook
@@ -39,6 +39,11 @@ class Message(NamedTuple):
 
 def denial(messages: Sequence[Message]) -> str:
     return next((message.text for message in messages if message.to is To.AGENT), "")
+
+
+def repeated(seen: Handled) -> list[Message]:
+    """An event that comes a second time gets the same denial, if it had one, and nothing else."""
+    return [Message(To.AGENT, seen.denial)] if seen.denial else []
 
 
 def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
@@ -165,7 +170,7 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         yield Message(To.AGENT, refusal)
     elif result.case is Case.UNAVAILABLE:
         yield from once(effects.session, reason, reason.replace(name, ""))
-    elif reason.endswith(protected.HINT):
+    elif protected.is_guess(reason):
         yield from once(effects.session, f"{name} was left alone: {reason}.", reason)
     elif result.case is Case.FAILED:
         line = f"`{rule.run}` {reason} on {name}"
@@ -173,7 +178,7 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         if rule.phase is Phase.POST and output:
             yield Message(To.MODEL, f"blade-hooks: {line}:\n{output}")
     elif result.case in (Case.BROKEN, Case.TIMED_OUT):
-        gist = f": {_gist(output)}" if output and reason.startswith("exited") else ""
+        gist = f": {_gist(output)}" if output and reason == result.exit.exited else ""
         line = f"`{rule.run}` failed on {name}: {reason}{gist}"
         yield from once(effects.session, line, line.replace(name, ""))
     if result.note:

@@ -82,11 +82,16 @@ def command(host: str, in_sh: str) -> list[str]:
     return [str(path().with_suffix(".cmd")), "--host", host] if _WINDOWS else ["/bin/sh", "-c", in_sh]
 
 
+def _is_cut_short(script: bytes) -> bool:
+    """A whole launcher, of this release or an earlier one, ends with the call that passes on sys.argv[1:]."""
+    return not script.endswith((b"[1:])\n", b"[1:]))\n"))
+
+
 def stand_in(args: list[str]) -> None:
     """`blade-hooks hook` from PATH: mend the launcher for next time, and do its work now."""
     base = "/nowhere/"
     with contextlib.suppress(Problem, OSError):
         base, old = socket_base(), files.read(path())
-        args = args if old is None or old.endswith((b"[1:])\n", b"[1:]))\n")) else [*args, "--mended"]
+        args = [*args, "--mended"] if old is not None and _is_cut_short(old) else args
         install()
     client.main(base, _PACKAGE_HOME, args)

@@ -127,7 +127,7 @@ def _without_starters(words: list[str]) -> list[str]:
     words = words[syntax.unwrapped(list(words)) :]
     if words[:1] == ["-m"] or (words[1:2] == ["-m"] and "python" in words[0]):
         words = words[words.index("-m") + 1 :]
-    if " ".join(words[:2]) in syntax.ENVIRONMENTS:
+    if syntax.names_environment(words):
         words = words[2:]
     bare = presets.without_runner(tuple(words))
     plain = [word for word in bare[1:] if not word.startswith("+")]  # as in `cargo +nightly fmt`

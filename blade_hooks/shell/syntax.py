@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Generic, TypeVar
 
@@ -127,6 +127,11 @@ def literal(node: Node) -> str | None:
 def program(word: str | None) -> str:
     """`./node_modules/.bin/prettier`, `prettier@3` and `black==24.1` by the program's bare name."""
     return programs.bare_name(word or "").partition("@")[0].partition("==")[0]
+
+
+def names_environment(argv: Sequence[str]) -> bool:
+    """Whether a command starts with two words such as `poetry run`."""
+    return " ".join(argv[:2]) in ENVIRONMENTS
 
 
 def unwrapped(argv: list[str | None]) -> int:

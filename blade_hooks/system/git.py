@@ -52,6 +52,11 @@ def in_main_tree(folder: Path) -> Path | None:
     return common.parent / folder.relative_to(work_tree)
 
 
+def main_tree_of(folder: Path) -> Path | None:
+    """The main work tree, if this folder is the top of a linked one."""
+    return in_main_tree(folder) if paths.exists(f"{folder}/.git") else None
+
+
 def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
     work_tree = top(path.parent)
     base = work_tree or root

@@ -42,6 +42,11 @@ class Result(NamedTuple):
         """A shell reports its child's signal as 128 plus the number."""
         return bool(self.cut_off) or self.status < 0 or 128 < self.status < 160
 
+    @property
+    def exited(self) -> str:
+        """The reason to give for a failure when only the output can say more."""
+        return f"exited with {self.status}"
+
     def without(self, mirror: str) -> "Result":
         """The same, with the real paths in place of those in a mirror."""
         out, err = (copies.with_real_names(mirror, printed) for printed in (self.stdout, self.stderr))

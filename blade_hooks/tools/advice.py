@@ -1,4 +1,4 @@
-"""How to install a missing tool, in the words of the project's own package manager."""
+"""What the user is told when a tool cannot run, and how the project's own package manager installs it."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from blade_hooks.tools.pins import Pin
 from blade_hooks.tools.presets import Tool
 
 OURS = "blade-hooks install"
+THE_PROJECT = "this project"  # stands for a file's name in a message that is about no one file
 INSTALLABLE = ("pypi", "npm", "go")
 _LANGUAGES = {"pypi": ("*.py", "pyproject.toml"), "npm": ("*.js", "package.json")}
 _ADDS = {
@@ -27,6 +28,25 @@ _ADDS = {
     },
     "gem": {"Gemfile": "bundle add --group development"},
 }
+
+
+def unapproved(tool: Tool, name: str) -> str:
+    return f"{tool.name} would run this project's own code for {name}. Allow that with: blade-hooks trust"
+
+
+def not_found(typed: str, tool: Tool, pin: Pin | None, folder: Path, name: str) -> str:
+    return f"{typed} not found for {name}. Install it: {install(tool, pin, folder)}"
+
+
+def pin_not_met(tool: Tool, pin: Pin, found: list[str], folder: Path, name: str) -> str:
+    """`found` holds the versions that are installed."""
+    package = tool.package_name if tool.registry == "pypi" else tool.program
+    wanted = f"{package} {' or '.join(pin.versions)}{' with its plugins' if pin.extras else ''}"
+    only = f"and only {found[0] or 'an unknown version'} was found" if found else "which was not found"
+    fault = f"{pin.source} pins {wanted}, {only}. Install it: {install(tool, pin, folder)}"
+    if tool.whole_project:
+        return f"{tool.name} did not run: {fault}"
+    return fault if name == THE_PROJECT else f"{name} was left as it is: {fault}"
 
 
 def install(tool: Tool, pin: Pin | None, folder: Path) -> str:

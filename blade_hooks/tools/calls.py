@@ -42,7 +42,7 @@ class Call(NamedTuple):
 
     @property
     def own_environment(self) -> bool:
-        return " ".join(self.prefix[-2:]) in syntax.ENVIRONMENTS
+        return syntax.names_environment(self.prefix[-2:])
 
 
 def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cwd: Path) -> Call | None:
@@ -50,7 +50,7 @@ def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cw
     while argv[:1] in (("exec",), ("command",), ("time",)) and argv[1:2] not in (("-v",), ("-V",)):
         argv = argv[1:]
     start = syntax.unwrapped(list(argv))
-    start += 2 if " ".join(argv[start : start + 2]) in syntax.ENVIRONMENTS else 0
+    start += 2 if syntax.names_environment(argv[start:]) else 0
     words = presets.without_runner(argv[start:])
     if not words:
         return None
@@ -85,7 +85,7 @@ def in_template(compiled: template.Template, catalogue: Catalogue, cwd: str = ".
 def checker(compiled: template.Template, catalogue: Catalogue) -> Call | None:
     """The call in a rule that is nothing but one type checker, or the like."""
     argv = template.fill(compiled.chain[0], {}) if len(compiled.chain) == 1 and not compiled.needs else ()
-    start = 2 * (" ".join(argv[:2]) in syntax.ENVIRONMENTS)
+    start = 2 if syntax.names_environment(argv) else 0
     words = presets.without_runner(argv[start:])
     for tool in catalogue.checkers.values() if words else ():
         (command,) = tool.commands
@@ -126,7 +126,7 @@ def subcommand(run: str) -> tuple[str, ...]:
 def _extra_options(args: tuple[str, ...], command: Command) -> tuple[str, ...] | None:
     """The flags that the call adds to the command's words. None if it lacks one of those, or adds more."""
     wanted, extra = list(presets.words(command.run)[1:]), []
-    takes_value = False  # whether the last word was a flag that may
+    takes_value = False  # whether the last word was a flag that may have a value
     # A flag with which we ask for layout alone would replace the user's own.
     refused = {flag.rstrip("=") for flag in command.checking}
     refused |= set(command.layout or ()) - set(command.stdin or ())

@@ -23,9 +23,6 @@ class NotInstalled(Unavailable):
     """No copy of the tool was found, or none in the pinned version."""
 
 
-_THE_PROJECT = "this project"
-
-
 class Form(StrEnum):
     """How much of a command's work is asked for. The values are the preset's keys for the arguments."""
 
@@ -84,7 +81,8 @@ class Launch(NamedTuple):
         kept, dropping = [], False
         for word in self.call.options:
             dropping = _flag(word) in ours if word.startswith("-") else dropping
-            kept += [word] * (not dropping)
+            if not dropping:
+                kept.append(word)
         return [*self.added, *kept]
 
     @property
@@ -145,7 +143,8 @@ def prepare(
     """
     tool, root, env = call.tool, place.root, {**env, **call.tool.env}
     folder, top = path.parent if path else place.folder or root, place.top
-    name = _THE_PROJECT if for_project else text.one_line(paths.shown(path, root)) if path else "this call"
+    name = text.one_line(paths.shown(path, root)) if path else "this call"
+    name = advice.THE_PROJECT if for_project else name
     if not path and "" in call.args:  # many tools take that for the whole folder
         raise Unavailable(f"{tool.name} would get an empty word. Name the file as {{file_path}}.")
     config, own = toolconfig.find(tool.configs, folder, top) or (None, {})
@@ -156,20 +155,25 @@ def prepare(
     env |= program.env
     if tool.needs_config and not config and not chosen:
         raise Unavailable(f"{tool.name} has no config for {name}. Add {tool.configs[0]}, or remove the rule.")
-    cwd = {"config": config.parent if config else root, "file": folder}.get(tool.run_from, root)
-    if chosen or not path or FILE not in call.args:
-        cwd = root  # the user's own paths count from there
-    if place.folder and not (tool.run_from == "file" and path and not call.options):
-        cwd = place.folder
-
+    cwd = _start_folder(call, path, place, config, chosen)
     added, leader = _arguments(tool.arguments if call.command else (), own, call, folder, top), None
-    if (companion := tool.companion) and not place.source and not _set(companion.unless, own, call):
+    if (companion := tool.companion) and not place.source and not _is_set(companion.unless, own, call):
         styled = not config and toolconfig.find_value(companion.unless, folder, top)
         if not styled and (leader := leader_of(tool, all_calls)):
             added += [*companion.args, *_arguments(companion.arguments, own, call, folder, top)]
     # A wrapper such as `pipenv run` may print lines of its own, which would end up in the text.
     needs_file = call.own_environment or "xargs" in call.prefix or _needs_the_disk(tool, own, cwd)
     return Launch(call, program, tuple(added), path or root, cwd, top, env, leader, needs_file, config)
+
+
+def _start_folder(call: Call, path: Path | None, place: Place, config: Path | None, chosen: bool) -> Path:
+    """`chosen` says that the call names a config of its own."""
+    run_from = call.tool.run_from
+    if place.folder and not (run_from == "file" and path and not call.options):
+        return place.folder
+    if chosen or not path or FILE not in call.args:
+        return place.root  # the user's own paths count from there
+    return {"config": config.parent if config else place.root, "file": path.parent}.get(run_from, place.root)
 
 
 def _needs_the_disk(tool: Tool, own: Mapping[str, object], cwd: Path) -> bool:
@@ -186,42 +190,25 @@ def _program(
 ) -> Program:
     """The first copy of the tool that has the pinned version. Raises Unavailable."""
     tool, typed, pin = call.tool, call.program, pin_of(call, folder, place)
-    unapproved = (
-        f"{tool.name} would run this project's own code for {name}. Allow that with: blade-hooks trust"
-    )
     relative = programs.is_path(typed) and not os.path.isabs(typed)
     if not place.trusted and ((tool.runs_project_code and configured) or call.own_environment or relative):
-        raise Unavailable(unapproved)
+        raise Unavailable(advice.unapproved(tool, name))
     if call.own_environment:
         return next(locate.in_project(tool, folder, place, env), Program((typed,)))
     if programs.is_path(typed):  # the user has chosen this very program
         if not (path := locate.program(typed, folder, place, env)):
-            raise Unavailable(
-                f"{typed} not found for {name}. Install it: {advice.install(tool, pin, folder)}"
-            )
+            raise Unavailable(advice.not_found(typed, tool, pin, folder, name))
         return Program((path,))
-    if isinstance(others := versions.find(tool, pin, folder, place, env), Program):
-        return others
+    if isinstance(found := versions.find(tool, pin, folder, place, env), Program):
+        return found
     if not place.trusted and (locate.own_copy(tool.program, folder, place.root) or (pin and pin.hook)):
-        raise Unavailable(unapproved)
-    fix = advice.install(tool, pin, folder)
-    if not pin:
-        raise NotInstalled(f"{typed} not found for {name}. Install it: {fix}")
-    wanted = " ".join(
-        [
-            tool.package_name if tool.registry == "pypi" else tool.program,
-            " or ".join(pin.versions),
-            *(["with its plugins"] * bool(pin.extras)),
-        ]
-    )
-    only = f", and only {others[0] or 'an unknown version'} was found" if others else ", which was not found"
-    fault = f"{pin.source} pins {wanted}{only}. Install it: {fix}"
-    if tool.whole_project:
-        raise NotInstalled(f"{tool.name} did not run: {fault}")
-    raise NotInstalled(fault if name == _THE_PROJECT else f"{name} was left as it is: {fault}")
+        raise Unavailable(advice.unapproved(tool, name))
+    if pin:
+        raise NotInstalled(advice.pin_not_met(tool, pin, found, folder, name))
+    raise NotInstalled(advice.not_found(typed, tool, pin, folder, name))
 
 
-def _set(keys: Sequence[str], own: Mapping[str, object], call: Call) -> bool:
+def _is_set(keys: Sequence[str], own: Mapping[str, object], call: Call) -> bool:
     """Whether the tool's config, or the call itself, sets one of these."""
     flags = {_flag(word) for word in call.args if word.startswith("-")}
     return any(toolconfig.lookup(own, key) is not None or key in flags for key in keys)
@@ -238,8 +225,8 @@ def _arguments(
     for argument in wanted:
         flag = _flag(argument.args[0])
         if (
-            not _set(argument.unless, own, call)
-            and not _set([flag], {}, call)
+            not _is_set(argument.unless, own, call)
+            and not _is_set([flag], {}, call)
             and flag not in map(_flag, added)
         ):
             value = toolconfig.find_value(argument.sources, folder, top)

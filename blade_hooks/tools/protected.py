@@ -6,7 +6,7 @@ from pathlib import Path
 
 from blade_hooks.system import files, paths, patterns
 
-HINT = 'To have it formatted, name it in the rule\'s "files"'
+_HINT = 'To have it formatted, name it in the rule\'s "files"'
 _CERTAIN = {
     "a lock file": r"(?:\.lock|[.-]lock\.(?:json|ya?ml|toml|hcl)|/pylock\.[^/]*toml|/npm-shrinkwrap\.json)$",
     "minified": r"\.min\.\w+$",
@@ -36,7 +36,7 @@ def reason(path: Path, text: bytes, root: Path, named: Sequence[str], checked: b
     name, spelled = f"/{paths.shown(path, root)}".lower(), [f"/{one}".lower() for one in named]
     for kind, pattern in (_CERTAIN if checked else _CERTAIN | _LIKELY).items():
         if re.search(pattern, name) and not any(re.search(pattern, one) for one in spelled):
-            return f"the file is {kind}" if kind in _CERTAIN else f"the file seems to be {kind}. {HINT}"
+            return f"the file is {kind}" if kind in _CERTAIN else f"the file seems to be {kind}. {_HINT}"
     if _says_generated(text[:10_000].lower()) or _linguist_says(path, root):
         return "the file is marked as generated or vendored"
     if name.endswith((".js", ".mjs", ".cjs", ".css")) and len(text) > 2000 + 300 * text.count(b"\n"):
@@ -45,8 +45,13 @@ def reason(path: Path, text: bytes, root: Path, named: Sequence[str], checked: b
         "templates/" in one or one.endswith(".html") for one in spelled
     )
     if not asked and _is_template(path, text, root):
-        return f"the file seems to be a template in another language. {HINT}"
+        return f"the file seems to be a template in another language. {_HINT}"
     return ""
+
+
+def is_guess(why: str) -> bool:
+    """Whether an answer of `reason` may be wrong, so that the user should hear it."""
+    return why.endswith(_HINT)
 
 
 def _says_generated(head: bytes) -> bool:
