@@ -29,7 +29,7 @@ def respond(args: Sequence[str], cwd: str, payload: bytes, effects: Effects) -> 
     journal.topics |= debug.topics(wanted)
     named = "".join(re.findall(r"--host[= ](\w+)", " ".join(args))[:1])
     host, event, reply = hosts.identify({}, named), None, Reply()
-    faults = ["the launcher was damaged, and has been written again"] * ("--mended" in args)
+    faults = ["the launcher was damaged, and has been written again"] if "--mended" in args else []
     try:
         if named and named not in hosts.HOSTS:
             journal.trace(f"--host {named} is unknown, so the payload decides")
@@ -44,7 +44,8 @@ def respond(args: Sequence[str], cwd: str, payload: bytes, effects: Effects) -> 
     trace, unlogged = journal.write()
     if unlogged:
         trace += f"blade-hooks: {unlogged}\n"
-        faults += [unlogged] * effects.session.first_time(unlogged)
+        if effects.session.first_time(unlogged):
+            faults.append(unlogged)
     for_user = "\n".join(
         [reply.for_user, *(f"blade-hooks: {text.one_line(fault)}" for fault in faults)]
     ).strip()

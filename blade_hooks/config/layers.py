@@ -45,7 +45,7 @@ class Rule(NamedTuple):
 
     @property
     def sees_all(self) -> bool:
-        """Whether it needs more of a tool's events than those of a shell call and the one after a write."""
+        """Whether it needs a tool's event other than those around a shell call and the one after a write."""
         usual = (BASH,) if self.phase is Phase.PRE else (BASH, WRITE, EDIT)
         return self.phase in PHASES and self.tool not in map(str.lower, usual)
 

@@ -14,9 +14,8 @@ OWN_EVENTS = ("BeforeModel", "AfterModel", "BeforeToolSelection", "PreCompress",
 
 
 class Field(NamedTuple):
-    kinds: tuple[
-        str, ...
-    ]  # JSON Schema's type names. An array holds strings, or rules if it may be an object
+    # JSON Schema's type names. An array holds strings, or rules if the field may also be an object.
+    kinds: tuple[str, ...]
     description: str
     choices: tuple[str, ...] = ()
 

@@ -109,26 +109,21 @@ def _side_by_side(steps: Sequence[Step], edit: FileEdit, effects: Effects) -> li
 def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> Iterator[Run]:
     """The text is written before a step that works in place, and at the end. Raises files.Overtaken."""
     found = text = on_disk = edit.text if edit else b""
-    unsure = False  # whether the file must be seen to be as we left it
+    must_verify = False  # whether to check at the end that the file holds our text
     for index, step in enumerate(steps):
         if step.after_fixes and text == found:
             continue
-        if (
-            edit
-            and len(rest := steps[index:]) > 1
-            and all(one.only_reports and not one.rule.is_guard for one in rest)
-        ):
-            yield from _side_by_side(
-                [one for one in rest if not one.after_fixes or text != found],
-                edit._replace(text=text),
-                effects,
-            )
-            unsure = True
+        rest = steps[index:]
+        if edit and len(rest) > 1 and all(one.only_reports and not one.rule.is_guard for one in rest):
+            due = [one for one in rest if not one.after_fixes or text != found]
+            yield from _side_by_side(due, edit._replace(text=text), effects)
+            must_verify = True
             break
         if edit and step.route is Route.IN_PLACE:
             files.replace(edit.path, on_disk, text)
         yield (done := runner.run(step, edit and edit._replace(text=text), effects))
-        text, unsure = done.result.text, unsure or bool(done.result.findings) or step.route is Route.COPY
+        text = done.result.text
+        must_verify |= bool(done.result.findings) or step.route is Route.COPY
         on_disk = text if step.route is Route.IN_PLACE else on_disk
         if edit and step.route is Route.IN_PLACE and not paths.exists(edit.path):  # the rule has removed it
             edit = None
@@ -136,5 +131,6 @@ def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) ->
             break
     if edit and not (steps and steps[0].event.dry):
         files.replace(edit.path, on_disk, text)
-        if unsure and files.peek(edit.path) not in (text, None):
-            raise files.Overtaken  # we read it half written, or a command went past its copy
+        # The findings may be about a half-written file, or a command may have written the real one.
+        if must_verify and files.peek(edit.path) not in (text, None):
+            raise files.Overtaken

@@ -106,7 +106,7 @@ class Commands:
     def _run_if_known(
         self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False
     ) -> Answer:
-        """Make a known tool's call, or for a form that its preset lacks, say how to. None for any other."""
+        """Run a known tool, or say how to start it if its preset lacks this form. None for other programs."""
         step, named = self.step, file_in(self.values)
         if not (call := calls.recognise(argv, step.project.catalogue, named, cwd)):
             return None
@@ -133,6 +133,7 @@ class Commands:
         return self._run_on_text(prepared)
 
     def _run_on_text(self, prepared: Launch) -> Result:
+        """Run a known tool. If it changes the text, the tool that it gives way to runs again."""
         assert self.edit
         edit, effects = self.edit._replace(text=self.text), self.effects
         effects.journal.trace(
@@ -154,7 +155,7 @@ class Commands:
 
 
 def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
-    """Under which an event keeps a result that it has worked out ahead."""
+    """The key in `Effects.found` for a result that the event has worked out ahead."""
     return prepared.typed(prepared.path), prepared.cwd, *prepared.env.items(), form, text
 
 
@@ -214,7 +215,7 @@ def _same_on_stdin(prepared: Launch, effects: Effects) -> bool:
             routes.run(way, effects.deadline, effects.run_job, Form.ALL, sample.messy.encode())
             for way in both
         )
-        return "same" * (one.case is other.case is Case.DONE and one.text == other.text)
+        return "same" if one.case is other.case is Case.DONE and one.text == other.text else ""
 
     key = prepared.call.args, prepared.program, files.stamp(prepared.program.argv[-1]), prepared.cwd
     return not prepared.on_stdin(Form.ALL) or bool(lookups.remembered(key, compare))

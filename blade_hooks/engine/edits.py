@@ -76,11 +76,9 @@ def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> 
             written = action._replace(before=authors.decoded(earlier(now)))
             return authors.after_call(effects.session, event, written, path, now)
 
-        return (
-            None
-            if earlier(now) == now
-            else _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
-        )
+        if earlier(now) == now:
+            return None
+        return _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
 
     def one(record: UnnamedWrite) -> list[Message]:
         effects.session.drop(UnnamedWrite, Path(record.path))

@@ -15,7 +15,7 @@ from blade_hooks.errors import Problem
 from blade_hooks.system import diffs, log, process, text
 from blade_hooks.tools.launch import Job, run_cold
 
-FirstJobs = Callable[[], Iterable[Job]]  # a file's, from its text and the settings as they then are
+FirstJobs = Callable[[], Iterable[Job]]  # makes a file's jobs from its present text and settings
 _Answer = TypeVar("_Answer")
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 _VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
@@ -59,10 +59,12 @@ class Effects(NamedTuple):
     found: dict[object, Any]  # see `once`
     session: Session = Session(None)
     run_job: Callable[[Job], process.Result] = run_cold
-    warm_up: Callable[[Iterable[Job]], None] = lambda _: None  # a server runs them once it has replied
-    later: Callable[[Callable[[], None]], None] = lambda work: work()  # so too for other work that can wait
-    expect: Callable[[Path, FirstJobs], None] = lambda *_: None  # it starts them when the file is next edited
-    begin: Callable[[Path, FirstJobs], None] = lambda *_: None  # it starts them now, side by side
+    # A server runs these jobs, and this work, once it has replied.
+    warm_up: Callable[[Iterable[Job]], None] = lambda _: None
+    later: Callable[[Callable[[], None]], None] = lambda work: work()
+    # A server starts a file's jobs side by side: `expect` when the file is next edited, and `begin` now.
+    expect: Callable[[Path, FirstJobs], None] = lambda *_: None
+    begin: Callable[[Path, FirstJobs], None] = lambda *_: None
     after_crash: bool = False  # a server died while it had this event
 
     @staticmethod
@@ -71,7 +73,7 @@ class Effects(NamedTuple):
         return Effects(env, agent_variables, journal, time.monotonic() + LONGEST_TIMEOUT / 1000, {})
 
     def once(self, key: object, find: Callable[[], _Answer]) -> _Answer:
-        """For what is the same throughout an event, and takes many looks at the disk to find."""
+        """For what is the same throughout an event, and takes many reads of the disk to find."""
         if key not in self.found:
             self.found[key] = find()
         answer: _Answer = self.found[key]

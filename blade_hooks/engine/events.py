@@ -31,7 +31,8 @@ def handle(event: Event, effects: Effects) -> Reply:
     if project.disabled_by(effects.env):
         effects.journal.trace("BLADE_HOOKS_DISABLE is set, so nothing runs")
         return Reply()
-    effects.journal.trace(f"{event.host}: {event.phase} {event.tool[:200]}{' (failed)' * event.failed}")
+    failed = " (failed)" if event.failed else ""
+    effects.journal.trace(f"{event.host}: {event.phase} {event.tool[:200]}{failed}")
     messages: list[Message] = []
     if effects.after_crash:
         messages += replies.problem(event, event.cwd, None, runner.SERVER_DIED, effects)
@@ -51,7 +52,7 @@ def _before(event: Event, effects: Effects) -> list[Message]:
         messages += told + actions.run(
             plan.decide(around, Phase.PRE, event, action, event.tool), edits.whole, effects
         )
-        if replies.denial(messages):  # a denial spares the rest
+        if replies.denial(messages):  # the whole call is denied, so its other actions need no rules
             return messages
         if action.tool in (WRITE, EDIT, READ) and action.path and not event.may_write and not around[0].off:
             _prepare(event, action, around[0], paths.real(action.path), effects)

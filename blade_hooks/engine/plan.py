@@ -135,11 +135,8 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
     step = step._replace(calls=found)
     if step.event.from_init and not step.only_known_tools:
         return step._replace(skip="it calls a command of your own")
-    if (
-        step.event.dry
-        and not step.only_known_tools
-        and not (rule.edited_only and "file_path" in rule.template.needs)
-    ):
+    gets_copy = rule.edited_only and "file_path" in rule.template.needs
+    if step.event.dry and not step.only_known_tools and not gets_copy:
         return step._replace(skip=UNCHECKED if found else PASSED_OVER, notable=True)
     # Known tools beside commands that only read, as in `if [[ … ]]; then tool FILE; fi`, need no copy.
     harmless = sum(bool(call.command) for call in found) == rule.template.writers

@@ -26,7 +26,7 @@ def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Proj
 
 
 def owner(event: Event, path: Path, effects: Effects) -> Project:
-    """The file's project, without a word in the trace: the path may be only a secret word from a command."""
+    """The file's project. Nothing is traced, as a word of a command that looks like a path may be secret."""
     root = effects.once((owner, path.parent), lambda: project.roots(event.cwd, path, event.origin)[0])
     return _at(root, effects)
 

@@ -42,7 +42,7 @@ def run(step: Step, edit: FileEdit | None, effects: Effects) -> Run:
 
 
 def has_timed_out(step: Step, text: bytes, effects: Effects) -> bool:
-    """Whether the rule has done so in this session, on this file when it was no more than twice as large."""
+    """Whether the rule timed out on the file in this session, and the file has not halved in size since."""
     slow = effects.session.get(TooSlow, (step.rule.run, step.rule.timeout, step.path))
     return slow is not None and len(text) > slow.size / 2
 
@@ -110,7 +110,7 @@ def _in_place(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
 
 
 def _restore(edit: FileEdit) -> str:
-    """What it replaces may be someone's save, so that is kept. Gives a sentence that says where."""
+    """Put the earlier text back. The present one may be someone's save, so keep it, and say where."""
     if (found := files.peek(edit.path)) is None:
         files.write(edit.path, edit.text)
         return ""

@@ -131,7 +131,10 @@ class Handled(NamedTuple):
     denial: str
 
     def is_repeated_by(self, event: Event) -> bool:
-        """Without a call id, only its coming through another registration tells a repeat from a new event."""
+        """Two events without a call id look alike. Then the second is a repeat only if another hook sent it.
+
+        That happens when an agent runs both its own registration and Claude Code's.
+        """
         return time.time() - self.time < 10 and (bool(event.call) or event.via != self.via)
 
 

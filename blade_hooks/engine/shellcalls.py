@@ -30,7 +30,8 @@ def _command(event: Event, action: Action, effects: Effects) -> Writes:
     by_name = re.search(r"(?i)git.*[_.-](add|stage|commit)$", event.tool)  # a git server's tool
     stages = [git.top(event.cwd) or event.cwd] if by_name and by_name[1].lower() != "commit" else []
     named = {one.path: one.path for one in event.actions if one.path}
-    return Writes(named, stages=stages, does=Does.WRITES | Does.COMMITS * bool(by_name and not stages))
+    does = Does.WRITES | Does.COMMITS if by_name and not stages else Does.WRITES
+    return Writes(named, stages=stages, does=does)
 
 
 def _key(event: Event) -> Action:
@@ -62,7 +63,8 @@ def _own(event: Event, effects: Effects) -> list[Unfinished]:
 
 def _before_git(event: Event, command: Writes, effects: Effects) -> list[Message]:
     """Do the work that waits on the files which are about to be staged or committed."""
-    if Does.EDITS_UNNAMED in command.does:  # no file is finished yet, and a fix might break the edit
+    # The command also edits files that it does not name. A fix made now could change the text it looks for.
+    if Does.EDITS_UNNAMED in command.does:
         return []
     moved = (
         old for new, old in command.copies.items() if any(paths.inside(new, top) for top in command.stages)
@@ -110,10 +112,9 @@ def _stage_again(whole: list[Path], messages: list[Message], effects: Effects) -
 
 
 def _landed(new: Path, old: Path) -> Path:
-    """Once `cp -r a b` has made the folder b, the command reads as a copy into that."""
-    return (
-        new.parent if new != old and new.name == old.name and not new.exists() and not old.is_file() else new
-    )
+    """Where a copy really is. After `cp -r a b` has made the folder b, the command reads as a copy to b/a."""
+    is_misread = new != old and new.name == old.name and not new.exists() and not old.is_file()
+    return new.parent if is_misread else new
 
 
 def after(event: Event, effects: Effects) -> list[Message]:
@@ -146,10 +147,7 @@ def after(event: Event, effects: Effects) -> list[Message]:
             event, [one for one in _own(event, effects) if Path(one.path) in whole], effects
         )
         messages += _stage_again(whole, messages, effects)
-    if (
-        Does.COMMITS in command.does
-        and not event.failed
-        and any(one.path in whole for one in messages if one.is_change)
-    ):
+    committed = Does.COMMITS in command.does and not event.failed
+    if committed and any(one.path in whole for one in messages if one.is_change):
         messages.append(Message(To.MODEL, _NOT_COMMITTED))
     return messages

@@ -61,7 +61,7 @@ def end(key: str, event: Event, ended: int, command: Writes, handled: list[str],
         if not (began := calls.running.pop(key, None)):
             return False
         copies = {str(path): str(source) for path, source in command.copies.items()}
-        until = ended + _LONGEST * (event.background or Does.DETACHES in command.does)
+        until = ended + _LONGEST if event.background or Does.DETACHES in command.does else ended
         call = ShellCall(began, until, int(command.does), bool(command.stages), copies, handled)
         settled = [one for one in calls.unattributed if _during(one[1], [call])]
         for name, changed in settled:
@@ -117,7 +117,7 @@ def look(event: Event, project: Project, effects: Effects, folders: Collection[P
             *ended,
         ]
         unattributed = [one for one in calls.unattributed if now - one[1] < _LONGEST]
-        for name in dict.fromkeys([*tops, *calls.tops * bool(ended)]):
+        for name in dict.fromkeys(tops + calls.tops if ended else tops):
             unattributed += _look_at(Path(name), event, spans, effects)
         going_on = [tuple(one._replace(handled=[])) for one in ended if one.ended > now]
         if (after := ShellCalls(calls.running, going_on, tops, unattributed)) != calls:

@@ -50,7 +50,7 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
 
 
 def first_jobs(steps: Sequence[Step], path: Path, effects: Effects) -> Iterator[Job]:
-    """Those up to the first formatter's. A linter before that seldom changes the text during a turn."""
+    """The jobs up to the first formatter's. All get the same text, as a linter seldom changes it mid-turn."""
     text = files.read(path) or b""
     for step, prepared, form in launches(steps, _in_a_turn(path, text), effects) if text else ():
         if not prepared.on_stdin(form) or prepared.call.has_unlisted_flags:

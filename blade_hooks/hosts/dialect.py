@@ -51,7 +51,7 @@ class Keys(NamedTuple):
 class Dialect:
     name: str
     events: Mapping[str, Phase] = EVENTS | {FAILURE: Phase.POST}
-    # Events that tell when subagents end. They are kept apart because release 0.1 did not register them.
+    # Events for the end of a subagent or a session. A registration that lacks them still counts as ours.
     ends: Mapping[str, Phase] = {}
     extras: Mapping[str, Phase] = {}  # events that are registered only when a rule needs them
     briefs: tuple[Phase, ...] = (Phase.START, Phase.PROMPT)  # where else than after a call the model hears us
@@ -206,10 +206,10 @@ class Dialect:
         elif outcome.denial and event.phase is Phase.PROMPT:
             answer = self.refuse(outcome.denial)
         elif outcome.denial and event.can_send_back:
-            answer = self.send_back(SENT_BACK * self.prompts_back + outcome.denial)
+            answer = self.send_back(SENT_BACK + outcome.denial if self.prompts_back else outcome.denial)
         # At the end of a turn the model is told nothing else, as that too would send it back to work.
         elif outcome.for_model and event.phase is Phase.POST:
-            answer = self.inform(event, outcome.for_model + READ_AGAIN * self.rereads)
+            answer = self.inform(event, outcome.for_model + (READ_AGAIN if self.rereads else ""))
         elif outcome.for_model and event.phase in self.briefs:
             answer = self.brief(event, outcome.for_model)
         if outcome.for_user:

@@ -39,7 +39,7 @@ class Host(Dialect):
         return command.joined(self.name, self.script(self.last_step), self.shells)
 
     def script(self, last_step: str) -> str:
-        notice = command.printing((self.notice or "%s") % command.DAMAGED) + " >&2" * (not self.notice)
+        notice = command.printing((self.notice or "%s") % command.DAMAGED) + ("" if self.notice else " >&2")
         return command.for_sh(self.name, notice, last_step)
 
     def installed(self) -> bool:

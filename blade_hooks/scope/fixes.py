@@ -35,7 +35,10 @@ def marked(old: RuleResult, now: RuleResult) -> RuleResult:
 
 
 def new_findings(old: RuleResult, now: RuleResult) -> set[Finding]:
-    """Each old finding accounts for the nearest one like it. Without a readable baseline, lines decide."""
+    """The findings that are left when each old one has been paired with the nearest one of its kind.
+
+    If the tool could not check the old text, the findings on the changed lines count as new.
+    """
     if old.case is not Case.DONE:
         spans = lines.edited(old.text, now.text)
         return {one for one in now.findings if lines.touches(one.line - 1, one.line, spans)}

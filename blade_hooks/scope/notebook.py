@@ -21,7 +21,7 @@ def _sources(text: bytes) -> list[str] | None:
     """Each cell's code. Other cells count as empty, so that cells keep their numbers."""
     try:
         cells = json.loads(text)["cells"]
-        found = ["".join(cell["source"]) * (cell["cell_type"] == "code") for cell in cells]
+        found = ["".join(cell["source"]) if cell["cell_type"] == "code" else "" for cell in cells]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     return None if any(_MARK.strip() in one for one in found) else found
@@ -29,12 +29,9 @@ def _sources(text: bytes) -> list[str] | None:
 
 def code(text: bytes) -> bytes | None:
     """None if the text is no notebook."""
-    sources = _sources(text)
-    return (
-        None
-        if sources is None
-        else "".join(f"{_MARK}{one}\n" for one in sources).encode(errors="surrogatepass")
-    )
+    if (sources := _sources(text)) is None:
+        return None
+    return "".join(f"{_MARK}{one}\n" for one in sources).encode(errors="surrogatepass")
 
 
 def _cells(code: bytes) -> list[str]:

@@ -30,7 +30,7 @@ class Jvm(Worker):
 
     def ask(self, job: Job) -> Message:
         text = (files.peek(copy) or b"") if (copy := copy_of(job)) else job.text
-        options = _QUICK + " -XX:TieredStopAtLevel=1" * (text.count(b"\n") < _SHORT_LINES)
+        options = f"{_QUICK} -XX:TieredStopAtLevel=1" if text.count(b"\n") < _SHORT_LINES else _QUICK
         # A run that only asks for the version loads too few classes to be worth recording.
         if text:
             use = "SharedArchiveFile" if self.recorded else "ArchiveClassesAtExit"

@@ -97,7 +97,7 @@ def _for_java(job: Job, head: bytes) -> Kind | None:
 
 
 def _for_ruby(job: Job) -> Kind | None:
-    """The server would bypass a project's own script, which may add arguments, so only RubyGems' counts."""
+    """Only for the script that RubyGems writes. A project's own may add arguments, which a server misses."""
     words = 3 if job.argv[:3] == ("bundle", "exec", job.tool.program) else 1
     script = locate.on_path("bundle", job.cwd, job.env) if words == 3 else job.argv[0]
     if not script or os.path.basename(job.argv[words - 1]) != job.tool.program or "--stdin" not in job.argv:

@@ -134,7 +134,10 @@ class Pool:
         return sum(worker.kib or _UNMEASURED_KIB for worker in self.workers)
 
     def _make_room(self) -> bool:
-        """One in recent use stays. Else, with one project too many in turn, each would push out the next."""
+        """End idle workers until a new one fits. The only one of its kind stays if it was used recently.
+
+        Otherwise, when more projects take turns than there is room for, no worker would ever be used twice.
+        """
         for worker in sorted(self.workers, key=lambda one: one.since):
             if not self._is_full():
                 break

@@ -45,7 +45,7 @@ class Worker:
         return bool(self.job and (not self.jobs or self.warming))
 
     def status(self) -> dict[str, Any]:
-        who = {"pid": self.pid, "tools": [self.tool] * bool(self.jobs), "interpreter": self.kind.argv[0]}
+        who = {"pid": self.pid, "tools": [self.tool] if self.jobs else [], "interpreter": self.kind.argv[0]}
         return who | {"jobs": self.jobs, "in_parts": self.in_parts, "kib": self.kib}
 
 

@@ -107,7 +107,7 @@ class Launch(NamedTuple):
         return (*(word for word in argv if word != FILE), *map(str, some))
 
     def folder_in(self, mirror: str) -> Path:
-        """Where it starts, given a copy in this mirror. Poetry and its like need the real folder's path."""
+        """Where it starts, given a copy in this mirror. Poetry and the like need the real folder."""
         folder = copies.within(mirror, self.cwd)
         return folder if folder.is_dir() and not self.call.own_environment else self.cwd
 

@@ -74,12 +74,8 @@ def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes)
         # With no line, it is not the text that is wrong: ESLint says so of a file that no tsconfig lists.
         if _matches(one, command.report.get("fatal")) and read(one, "line"):
             return RuleResult(Case.SYNTAX_ERROR, text, exit=exit, findings=(finding,))
-        edits = (
-            read(one, "edits")
-            if readable and not finding.cell and not _matches(one, command.report.get("unsafe"))
-            else None
-        )
-        fix = []
+        usable = readable and not finding.cell and not _matches(one, command.report.get("unsafe"))
+        edits, fix = read(one, "edits") if usable else None, []
         for edit in edits if isinstance(edits, list) else [edits] if edits else []:
             start, end = (offsets.of(read(edit, name)) for name in ("start", "end"))
             fix.append((start, end, (read(edit, "content") or "").encode()))
@@ -102,7 +98,7 @@ class _Offsets:
     """Turns a tool's positions into offsets in bytes. Tools do not count a BOM."""
 
     def __init__(self, text: bytes) -> None:
-        self.start = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8)
+        self.start = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
         self.text = text[self.start :]
 
     @cached_property

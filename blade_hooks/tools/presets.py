@@ -29,14 +29,12 @@ class Command(NamedTuple):
     run: str  # the template that `init` writes; its words are how we recognise the call
     kind: str = "layout"  # or "fix", if it may do more than lay the code out; or "check", if it only reports
     stdin: tuple[str, ...] | None = None  # the arguments that make it filter stdin to stdout instead
-    copy: tuple[str, ...] | None = (
-        None  # without `stdin`: arguments for a copy, if `run` prints what we cannot read
-    )
+    # Without `stdin`: the arguments for a copy, if `run` prints what we cannot read.
+    copy: tuple[str, ...] | None = None
     layout: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it makes only its layout changes
     check: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it prints only its findings
-    many: tuple[str, ...] | None = (
-        None  # if `run` takes many files: flags with which it names only faulty ones
-    )
+    # If `run` takes many files: the flags with which it names only the faulty ones.
+    many: tuple[str, ...] | None = None
     hooks: tuple[str, ...] = ()  # its ids in a pre-commit config, besides the preset's name
     hook_types: Mapping[str, Sequence[str]] = {}  # by id: the types that the hook gets, if not all of ours
     since: Mapping[str, str] = {}  # more file patterns, each with the first version that takes them
@@ -105,7 +103,8 @@ class Tool(NamedTuple):
     version: tuple[str, ...] = ("--version",)
     configs: tuple[str, ...] = ()  # "file" or "file#section", in the tool's own order
     required_version: tuple[str, ...] = ()  # keys in its config that pin it
-    plugins: str = ""  # a pattern for npm packages that add file types. Beside one, the tool is asked
+    # A pattern for npm packages that add file types. If the project lists one, the tool gets every file.
+    plugins: str = ""
     walks_past: tuple[str, ...] = ()  # patterns of what it leaves out when it is given a folder
     needs_config: bool = False
     runs_project_code: bool = False  # its config is, or can load, a program

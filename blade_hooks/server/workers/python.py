@@ -68,13 +68,14 @@ def peak_kib() -> int:
 
 
 def spelled(status: int, out: bytes, err: bytes) -> Message:
-    if os.fsencode(python_tool.__file__) in err:  # a warning names its caller, which cold would not be us
+    # A warning names its caller. If that is our own file, the output differs from that of a cold run.
+    if os.fsencode(python_tool.__file__) in err:
         return {}
     return {"status": status, "stdout": out.decode("latin-1"), "stderr": err.decode("latin-1")}
 
 
 def in_this_process(request: Message, tool: Any, unlearnt: deque[Any]) -> Message:
-    """An exception, which a cold run would show as a traceback, leaves the job to one."""
+    """After an exception the job is left to a cold run, which prints the real traceback."""
     args, text = request["args"], request["text"].encode("latin-1")
     try:
         os.chdir(request["cwd"])

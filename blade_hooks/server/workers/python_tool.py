@@ -111,7 +111,7 @@ class Tool:
         self.doubt = ""  # why its imports cannot be done ahead
         self.importing, self.repeatable = False, self.name in _REPEATABLE
         self.caches: list[Any] = []
-        self.modules = 0  # how many were loaded when those were looked for
+        self.modules = 0  # how many modules were loaded when `caches` was last filled
         tree = ast.parse(_source(script), script)
         self.code = compile(tree, script, "exec", dont_inherit=True)
         self._spy()
@@ -140,7 +140,7 @@ class Tool:
         tool = self
 
         def stat(path: Any, *args: Any, **options: Any) -> os.stat_result:
-            # A folder's time changes with every file in it, so one that is only found to be there is let be.
+            # A folder's time changes with every file in it, so a mere stat of a folder is not noted.
             if tool.importing and not _is_folder(path):
                 tool._looked_at(path)
             return _stat(path, *args, **options)
@@ -167,7 +167,8 @@ class Tool:
         reads = ("__getitem__", "__iter__", "__len__", "__contains__", "copy")
         sys.argv = type("list", (list,), {name: noted(name) for name in reads})([self.script])
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            able.update([stat] * (_stat in able))
+            if _stat in able:
+                able.add(stat)
         os.stat = stat
         os.getcwd = getcwd
         sys.addaudithook(audit)
