@@ -1,10 +1,9 @@
-"""presets and server status."""
+"""presets: the tools on offer."""
 
 import json
 
 from blade_hooks.cli import terminal
-from blade_hooks.cli.terminal import BAD, NOTE, WARN, Styled, bold, dim
-from blade_hooks.server import control
+from blade_hooks.cli.terminal import NOTE, WARN, Styled, bold
 from blade_hooks.tools import presets
 
 
@@ -27,21 +26,3 @@ def _described(tool: presets.Tool, catalogue: presets.Catalogue) -> dict[str, ob
     bundles = [name for name in catalogue.presets if name != tool.name and tool in catalogue.members(name)]
     fields = {key: getattr(tool, key) for key in ("name", "summary", "files", "install", "tested")}
     return fields | {"templates": catalogue.templates(tool.name), "presets": [tool.name, *bundles]}
-
-
-def server_status(as_json: bool) -> None:
-    servers = control.ask("status")
-    if as_json:
-        terminal.verbatim(json.dumps(servers))
-        return
-    if not servers:
-        terminal.say("The server is not running. The next hook starts it.")
-    for server in servers:
-        if server.get("wedged"):
-            terminal.say(Styled("A server does not answer.", BAD), " End it: blade-hooks server stop")
-            continue
-        terminal.say("Server {version} is running: pid {pid}, up {seconds} s, {calls} calls".format(**server))
-        for worker in server["workers"]:
-            said = f"pid {worker['pid']}, {worker['jobs']} jobs, {worker['kib'] // 1024} MiB"
-            tools = " and ".join(worker["tools"]) or "starting"
-            terminal.say(f"  {tools}: {said}", dim(f"  {worker['interpreter']}"))

@@ -186,17 +186,17 @@ def server() -> None:
 @click.option("--json", "as_json", is_flag=True, help="A list with one object for each server.")
 def status(as_json: bool) -> None:
     """Show the server and its workers."""
-    from blade_hooks.cli import listing
+    from blade_hooks.cli import servers
 
-    listing.server_status(as_json)
+    servers.status(as_json)
 
 
 @server.command()
 def stop() -> None:
     """Stop it. The next hook starts it again."""
-    from blade_hooks.cli import uninstall
+    from blade_hooks.cli import servers
 
-    uninstall.stop_server()
+    servers.stop()
 
 
 @main.command()

@@ -1,24 +1,16 @@
-"""uninstall and server stop."""
+"""uninstall: taking our entries out of the agents' settings."""
 
 import os
 
-from blade_hooks.cli import terminal
+from blade_hooks.cli import servers, terminal, workspace
 from blade_hooks.cli.terminal import BAD, DIM, GOOD
 from blade_hooks.errors import Problem
-from blade_hooks.server import control
+from blade_hooks.hosts import HOSTS
 from blade_hooks.system import git, paths
-
-
-def stop_server() -> None:
-    stopped = control.ask("stop")
-    terminal.item(GOOD if stopped else DIM, "server", "stopped" if stopped else "was not running")
 
 
 def uninstall(project: bool) -> int:
     """Remove the user's own entries, which are all that git does not track, or else the project's."""
-    from blade_hooks.cli import workspace
-    from blade_hooks.hosts import HOSTS
-
     root, failed, left = workspace.root(), False, []
     for host in HOSTS.values():
         user_file = host.settings_file(None)
@@ -35,7 +27,7 @@ def uninstall(project: bool) -> int:
             except Problem as problem:
                 failed = True
                 terminal.item(BAD, "agent", f"{host.title}: {problem}")
-    stop_server()
+    servers.stop()
     if left:
         terminal.item(DIM, "kept", f"the team's files: {', '.join(left)}")
         terminal.say(

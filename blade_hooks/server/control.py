@@ -2,13 +2,13 @@
 
 import contextlib
 import time
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from blade_hooks.server import client
 from blade_hooks.system import paths, process
-from blade_hooks.tools import presets
-from blade_hooks.tools.launch import Job
+
+if TYPE_CHECKING:  # `server status` should not wait for the tools to be imported
+    from blade_hooks.tools.launch import Job
 
 
 def _request(name: str, message: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -19,18 +19,12 @@ def _request(name: str, message: tuple[Any, ...]) -> tuple[Any, ...]:
     return answer[1:]
 
 
-def run_job(name: str, job: Job) -> process.Result | None:
+def run_job(name: str, job: "Job") -> process.Result | None:
     """Have the server's warm workers do it. None if no server answers; this starts none."""
     fields = (job.tool.name, job.argv, str(job.cwd), dict(job.env), str(job.path), job.text)
     with contextlib.suppress(OSError):
         return process.Result(*_request(name, ("job", *fields, job.deadline - time.monotonic())))
     return None
-
-
-def unpacked(
-    tool: str, argv: tuple[str, ...], cwd: str, env: dict[str, str], path: str, text: bytes, seconds: float
-) -> Job:
-    return Job(presets.load().tools[tool], argv, Path(cwd), env, Path(path), text, time.monotonic() + seconds)
 
 
 def ask(request: str) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from typing import Any
 import blade_hooks
 from blade_hooks.engine import session
 from blade_hooks.engine.effects import Effects, FirstJobs
-from blade_hooks.server import client, control, launcher
+from blade_hooks.server import client, launcher
 from blade_hooks.server.headstart import HeadStart
 from blade_hooks.server.pool import Pool
 from blade_hooks.system import files
@@ -35,6 +35,13 @@ def serve(new_effects: NewEffects, respond: Respond) -> None:
     os.chdir("/")
     gc.freeze()
     _Server(door, new_effects, respond).run()
+
+
+def _job(
+    tool: str, argv: tuple[str, ...], cwd: str, env: dict[str, str], path: str, text: bytes, seconds: float
+) -> Job:
+    """From the fields that control.run_job sends."""
+    return Job(presets.load().tools[tool], argv, Path(cwd), env, Path(path), text, time.monotonic() + seconds)
 
 
 class _Server:
@@ -121,7 +128,7 @@ class _Server:
             if kind == "hook":
                 afterwards = self.hook(channel, *request)
             elif kind == "job":
-                self.send(channel, ("result", *self.pool.run(control.unpacked(*request))))
+                self.send(channel, ("result", *self.pool.run(_job(*request))))
             else:
                 if kind == "stop":
                     self.retire()

@@ -1,4 +1,4 @@
-"""Answers that take a process or a long file to find. They are kept on disk for a day."""
+"""Answers that take a process or much parsing to find. They are kept on disk for a day."""
 
 import contextlib
 import shutil

@@ -1,5 +1,7 @@
 """What we know about each tool, read from its data file. docs/own-presets.md describes the format."""
 
+import contextlib
+import json
 import os
 import re
 import shlex
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from blade_hooks.errors import Problem
 from blade_hooks.shell import syntax
 from blade_hooks.system import files, limits, paths
+from blade_hooks.tools import lookups
 
 _PACKAGE = Path(__file__).parent.parent
 BUILT_IN = _PACKAGE / "_presets" if (_PACKAGE / "_presets").is_dir() else _PACKAGE.parent / "presets"
@@ -192,9 +195,22 @@ def _build(kind: type[_Record], table: Any) -> _Record:
     return kind(**values)
 
 
-def _parse(path: str, data: bytes) -> Tool | Bundle:
+def _table(data: bytes) -> dict[str, Any]:
+    return tomllib.loads(data.decode("utf-8-sig"))
+
+
+def _built_in_tables() -> dict[str, dict[str, Any]]:
+    """By path. JSON is far quicker to parse than TOML, so the tables are kept as that, keyed by the texts."""
+    with contextlib.suppress(Problem, ValueError, TypeError):  # `_parse` then reads each file for itself
+        texts = {path: files.read(path) or b"" for path in _listing(BUILT_IN)}
+        kept = lookups.remembered(texts, lambda: json.dumps({path: _table(texts[path]) for path in texts}))
+        return dict(json.loads(kept))
+    return {}
+
+
+def _parse(path: str, table: dict[str, Any] | None) -> Tool | Bundle:
     try:
-        table = {"name": Path(path).stem, **tomllib.loads(data.decode("utf-8-sig"))}
+        table = {"name": Path(path).stem, **(table or _table(files.read(path, limits.SETTINGS) or b""))}
         if "tools" in table:
             return _build(Bundle, table)
         table.pop("worker", None)  # an earlier release had this key
@@ -250,10 +266,10 @@ def load() -> Catalogue:
 
 @lru_cache(maxsize=4)
 def _load(own: tuple[tuple[str, object], ...]) -> Catalogue:
-    found, problems = {}, []
+    found, problems, tables = {}, [], _built_in_tables()
     for path in [*_listing(BUILT_IN), *dict(own)]:
         try:
-            found[Path(path).stem] = _parse(path, files.read(path, limits.SETTINGS) or b"")
+            found[Path(path).stem] = _parse(path, tables.get(path))
         except Problem as problem:
             problems.append(str(problem))
     for name, preset in list(found.items()):
