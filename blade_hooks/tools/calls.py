@@ -88,10 +88,10 @@ def checker(compiled: template.Template, catalogue: Catalogue) -> Call | None:
     start = 2 if syntax.names_environment(argv) else 0
     words = presets.without_runner(argv[start:])
     for tool in catalogue.checkers.values() if words else ():
-        (command,) = tool.commands
-        if syntax.program(words[0]) == tool.program and set(subcommand(command.run)) <= set(words):
-            asks_for = argv[start : len(argv) - len(words) + 1]
-            return Call(tool, argv[:start], _unpinned(words[0]), words[1:], command, asks_for=asks_for)
+        for command in tool.commands:
+            if syntax.program(words[0]) == tool.program and set(subcommand(command.run)) <= set(words):
+                asks_for = argv[start : len(argv) - len(words) + 1]
+                return Call(tool, argv[:start], _unpinned(words[0]), words[1:], command, asks_for=asks_for)
     return None
 
 

@@ -221,9 +221,8 @@ def _parse(path: str, table: dict[str, Any] | None) -> Tool | Bundle:
             if command.get("kind", "fix") not in ("layout", "fix", "check"):
                 raise ValueError('"kind" must be "layout", "fix" or "check"')
         tool = _build(Tool, table)
-        if not tool.commands or not (
-            tool.whole_project or all("{file_path}" in words(c.run) for c in tool.commands)
-        ):
+        runs = [words(command.run) for command in tool.commands]
+        if not runs or not all(run and (tool.whole_project or "{file_path}" in run) for run in runs):
             raise ValueError('it needs [[commands]], each with {file_path} in its "run"')
         return tool
     except (ValueError, TypeError, AttributeError) as error:
@@ -272,10 +271,12 @@ def _load(own: tuple[tuple[str, object], ...]) -> Catalogue:
             found[Path(path).stem] = _parse(path, tables.get(path))
         except Problem as problem:
             problems.append(str(problem))
+    chainable = {name for name, one in found.items() if isinstance(one, Tool) and not one.whole_project}
     for name, preset in list(found.items()):
         members = preset.tools if isinstance(preset, Bundle) else ()
-        if wrong := [one for one in members if not isinstance(found.get(one), Tool)]:
-            problems.append(f'the preset {name}.toml names "{wrong[0]}", which is no tool. Correct it.')
+        if wrong := [one for one in members if one not in chainable]:
+            fault = f'names "{wrong[0]}", which is no tool that takes a file'
+            problems.append(f"the preset {name}.toml {fault}. Correct it.")
             del found[name]
     return Catalogue(found, problems)
 
