@@ -76,11 +76,9 @@ def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> 
             written = action._replace(before=authors.decoded(earlier(now)))
             return authors.after_call(effects.session, event, written, path, now)
 
-        return (
-            None
-            if earlier(now) == now
-            else _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
-        )
+        if earlier(now) == now:
+            return None
+        return _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
 
     def one(record: UnnamedWrite) -> list[Message]:
         effects.session.drop(UnnamedWrite, Path(record.path))
@@ -135,7 +133,7 @@ def _for_each(
         return work(item) if time.monotonic() < effects.deadline - _SPARE_SECONDS else [late]
 
     results: Iterable[list[Message]] = map(in_time, items)
-    if len(items) > together.FEW and _bears_threads(event, effects):
+    if len(items) > together.FEW and _may_run_in_parallel(event, effects):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:
@@ -143,7 +141,7 @@ def _for_each(
     return [message for messages in results for message in messages]
 
 
-def _bears_threads(event: Event, effects: Effects) -> bool:
-    """A user's own command, such as `git add`, may not bear being run twice at once."""
+def _may_run_in_parallel(event: Event, effects: Effects) -> bool:
+    """A user's own command, such as `git add`, may fail if it runs twice at once."""
     project = projects.around(event, None, effects)[0][0]
     return all(plan.calls_only_tools(rule, project) for rule in project.rules if rule.phase is Phase.POST)

@@ -93,7 +93,7 @@ def decide(
         # One rule under two keys that both match, or a user's guard seen from two projects, runs once.
         same = (repr(rule.fields), owner.root if rule.layer != USER else None)
         if same in steps and not steps[same].skip:
-            if steps[same].rule.tool == rule.tool and not rule.block:  # written twice on purpose
+            if steps[same].rule.tool == rule.tool and not rule.is_guard:  # written twice on purpose
                 steps[object()] = steps[same]
             continue
         guarded = owner is not project or rule.identity in in_force
@@ -135,11 +135,8 @@ def _decide(step: Step, project: Project, guarded: bool) -> Step:
     step = step._replace(calls=found)
     if step.event.from_init and not step.only_known_tools:
         return step._replace(skip="it calls a command of your own")
-    if (
-        step.event.dry
-        and not step.only_known_tools
-        and not (rule.edited_only and "file_path" in rule.template.needs)
-    ):
+    gets_copy = rule.edited_only and "file_path" in rule.template.needs
+    if step.event.dry and not step.only_known_tools and not gets_copy:
         return step._replace(skip=UNCHECKED if found else PASSED_OVER, notable=True)
     # Known tools beside commands that only read, as in `if [[ … ]]; then tool FILE; fi`, need no copy.
     harmless = sum(bool(call.command) for call in found) == rule.template.writers

@@ -1,7 +1,7 @@
 """Finding the files that changed during a shell or MCP call, whatever it named.
 
 We look at the repository before each such call, and keep the text of each file that differs from HEAD. A file
-that differs from that picture at the next look, and whose time lies within a call, has changed during it.
+that has changed by the next look, and whose time lies within a call, has changed during that call.
 """
 
 import os
@@ -61,7 +61,7 @@ def end(key: str, event: Event, ended: int, command: Writes, handled: list[str],
         if not (began := calls.running.pop(key, None)):
             return False
         copies = {str(path): str(source) for path, source in command.copies.items()}
-        until = ended + _LONGEST * (event.background or Does.DETACHES in command.does)
+        until = ended + _LONGEST if event.background or Does.DETACHES in command.does else ended
         call = ShellCall(began, until, int(command.does), bool(command.stages), copies, handled)
         settled = [one for one in calls.unattributed if _during(one[1], [call])]
         for name, changed in settled:
@@ -99,7 +99,7 @@ def at_end(event: Event, project: Project, effects: Effects) -> None:
 
 
 def look(event: Event, project: Project, effects: Effects, folders: Collection[Path] = ()) -> None:
-    """Record as UnnamedWrite what has changed during the calls since the last look, and take a new picture.
+    """Record as UnnamedWrite what has changed during the calls since the last look, and save the new state.
 
     `folders` are those that a command goes to. They may lie in other repositories, such as a worktree.
     """
@@ -117,7 +117,7 @@ def look(event: Event, project: Project, effects: Effects, folders: Collection[P
             *ended,
         ]
         unattributed = [one for one in calls.unattributed if now - one[1] < _LONGEST]
-        for name in dict.fromkeys([*tops, *calls.tops * bool(ended)]):
+        for name in dict.fromkeys(tops + calls.tops if ended else tops):
             unattributed += _look_at(Path(name), event, spans, effects)
         going_on = [tuple(one._replace(handled=[])) for one in ended if one.ended > now]
         if (after := ShellCalls(calls.running, going_on, tops, unattributed)) != calls:
