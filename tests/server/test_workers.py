@@ -263,6 +263,7 @@ def test_a_new_module_joins_the_types_that_are_loaded_unless_it_may_change_them(
         return f"import {{ f }} from './{module}';\nf();\n"
 
     space.put("src/shadowed/index.ts", plain)
+    space.put("dist/h.ts", "export {};\ndeclare global { function h(): Promise<void> }\n")
     space.put("src/c.ts", calls("shadowed").replace("f();", "export { f };"))
     assert finds("src/a.ts", calls("wanted")) == ("call", False)
     space.put("src/other.ts", waits)
@@ -273,6 +274,9 @@ def test_a_new_module_joins_the_types_that_are_loaded_unless_it_may_change_them(
     assert finds("src/b.ts", calls("c")) == ("promises", True)
     space.put("src/globals.ts", "export {};\ndeclare global { function g(): Promise<void> }\n")
     assert finds("src/d.ts", "export {};\ng();\n") == ("promises", True)
+    assert finds("src/d.ts", "export {};\nh();\n") == ("call", False)
+    space.put("src/brings.ts", "import '../dist/h';\n")
+    assert finds("src/d.ts", "export {};\nh();\n") == ("promises", False)
 
 
 @pytest.mark.parametrize("on_a_copy", [False, True])

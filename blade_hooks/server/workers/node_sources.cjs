@@ -145,7 +145,10 @@ function mayBeImported(folder, name) {
   return isFile && (SCRIPT.test(name) || types.extensions.has(path.extname(name)));
 }
 
-// A module that declares no globals, and that nothing has looked for, changes no other file's types.
+// Of a change to a folder's listing: the files that have come or gone, and that may be imported.
+const sources = (one) => differing(one).filter((name) => mayBeImported(one.name, name)).map((name) => path.join(one.name, name));
+
+// A module that declares no globals, and that nothing has looked for, changes the meaning of no other file's imports.
 function standsApart(name) {
   const isPlain = /(?<!\.d)\.tsx?$/.test(name) && isModule(name) && !/\bdeclare\s|^\s*\/\/\//m.test(disk.read(name));
   return isPlain && !types.missed.has(name);
@@ -180,7 +183,6 @@ function takeIn(names) {
 // Gives a change that programs cannot follow, if there is one. They are then made again.
 function updateTypes(changes, subject) {
   const edited = (one) => one.look === "content" && one.now && one.was && SCRIPT.test(one.name);
-  const sources = (one) => differing(one).filter((name) => mayBeImported(one.name, name)).map((name) => path.join(one.name, name));
   const unrelated = (one) => one.look === "listing" && !sources(one).length;
   const others = changes.filter((one) => !edited(one) && !unrelated(one));
   const onlyNames = others.length && others.every((one) => one.look === "listing");
@@ -241,8 +243,8 @@ function update(subject) {
   clearCycles();
   for (const cache of [...importCaches, emptied]) cache.clear();
   const cause = asTypes(() => updateTypes(changes.filter((one) => one.reader === "types"), subject));
-  // Programs that were dropped leave nothing to watch, so that counts as a change to all. Otherwise no new name mattered.
-  const changed = cause ? ["every file"] : changes.filter((one) => one.look !== "listing").map((one) => one.name);
+  // Programs that were dropped leave nothing to watch, so that counts as a change to all.
+  const changed = cause ? ["every file"] : changes.filter((one) => one.look !== "listing" || sources(one).length).map((one) => one.name);
   return { changed, note: cause ? `, with its types read again as ${cause} has changed` : "" };
 }
 
