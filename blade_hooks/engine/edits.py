@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -67,26 +67,19 @@ def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> 
     def task_for(record: UnnamedWrite) -> _Task | None:
         if (now := files.peek(path := Path(record.path))) is None:
             return None
-        action = Action(
-            WRITE, {"file_path": record.path, "content": authors.decoded(now)}, author_known=False
-        )
-        earlier = cache(partial(authors.without, path, record.before, record.left, env=effects.env))
-
-        def edit_of(path: Path, now: bytes) -> FileEdit:
-            written = action._replace(before=authors.decoded(earlier(now)))
-            return authors.after_call(effects.session, event, written, path, now)
-
-        if earlier(now) == now:
-            return None
-        return _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
+        before = authors.without(path, record.before, record.left, now, effects.env)
+        values = {"file_path": record.path, "content": authors.decoded(now)}
+        action = Action(WRITE, values, authors.decoded(before), author_known=False)
+        return _after_call(event, action, WRITE, effects) if before != now else None
 
     def one(record: UnnamedWrite) -> list[Message]:
         effects.session.drop(UnnamedWrite, Path(record.path))
-        return task.run(effects) if (task := tasks[record.path]) else []
+        return task.run(effects) if (task := task_for(record)) else []
 
-    tasks = {record.path: task_for(record) for record in records}
-    _run_ahead(tasks.values(), effects)
-    return _for_each(one, records, event, effects)
+    # Each task is made again when its turn comes, as the file may have changed by then.
+    early = [task for task in map(task_for, records) if task] if len(records) > together.FEW else []
+    _run_ahead(early, effects)
+    return [*(said for task in early for said in task.messages), *_for_each(one, records, event, effects)]
 
 
 def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> list[Message]:

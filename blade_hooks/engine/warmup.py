@@ -42,7 +42,8 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
     """Tell the server of a file that the agent has read or written, and so may edit next."""
 
     def afresh() -> Iterator[Job]:
-        steps = plan.due_after(project.load(owner.root, effects.env), path, EDIT)
+        root = project.roots(owner.root, path)[0]
+        steps = plan.due_after(project.load(root, effects.env), path, EDIT)
         return first_jobs(steps, path, effects._replace(found={}))
 
     effects.expect(path, afresh)

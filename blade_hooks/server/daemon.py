@@ -161,12 +161,12 @@ class _Server:
         trace = partial(effects.journal.trace, topic="server")
         trace(f"answered by server {os.getpid()}")
         expected, chores, jobs = dict[Path, FirstJobs](), list[Callable[[], None]](), list[Iterable[Job]]()
-        run_job = partial(self.ahead.run, trace=trace, oldest=self.ahead.oldest_usable())
+        run_job = partial(self.ahead.run, trace=trace, launched=self.door.launch_time(channel))
         effects = effects._replace(expect=expected.__setitem__, begin=self.ahead.begin)
         effects = effects._replace(run_job=run_job, warm_up=jobs.append, later=chores.append)
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
         reply = self.respond(args, cwd, payload, effects)
-        self.ahead.note_end()
+        self.ahead.tidy()
         for path, plan in expected.items():
             self.ahead.expect(path, plan)
         self.send(channel, ("reply", *reply))

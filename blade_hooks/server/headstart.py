@@ -7,18 +7,19 @@ is launched, we look whether a file that the agent has read or written has just 
 import contextlib
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import NamedTuple
 
 from blade_hooks.engine.effects import FirstJobs
 from blade_hooks.server.pool import Pool, Trace
+from blade_hooks.server.worker import PATIENCE
 from blade_hooks.system import files, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools.launch import Job
 
 _MOST_FILES = 64
-_RECENT = 1.0  # seconds within which a hook follows the edit, and its event follows the hook's launch
+_RECENT = 1.0  # seconds within which a hook follows the edit
 
 
 class _Guess(NamedTuple):
@@ -34,7 +35,6 @@ class HeadStart:
         self.expected: dict[Path, tuple[object, FirstJobs]] = {}  # with the stamp that each file last had
         self.planned: dict[object, threading.Lock] = {}  # by file and stamp; held while its jobs are made
         self.guesses: dict[object, _Guess] = {}  # by file and command
-        self.last_end = 0.0
 
     def listen(self, launcher: Path) -> None:
         """Does not return, unless this system cannot tell when a file is opened."""
@@ -68,26 +68,22 @@ class HeadStart:
             result = self.pool.run(guess.job, guess.trace.append)
         guess.result.set_result(result)
 
-    def oldest_usable(self) -> float:
-        """For an event that arrives now. An older guess may not have seen a change made before its launch."""
-        return max(self.last_end, time.monotonic() - _RECENT)
-
-    def note_end(self) -> None:
-        """An event has been answered."""
-        self.last_end, self.planned = time.monotonic(), {}
+    def tidy(self) -> None:
+        self.planned = {}
         for key, guess in list(self.guesses.items()):
-            if guess.job.deadline < self.last_end:
+            if guess.job.deadline < time.monotonic():
                 self.guesses.pop(key, None)
 
-    def run(self, job: Job, trace: Trace, oldest: float) -> Result:
-        """A wrong guess is waited for too, as it holds the tool's worker."""
-        if guess := self.guesses.pop((job.path, job.argv), None):
-            try:
-                result = guess.result.result(job.deadline - time.monotonic())
-            except TimeoutError:
+    def run(self, job: Job, trace: Trace, launched: float) -> Result:
+        """`launched` is when this event's hook was. An earlier guess may have missed a change to a config."""
+        guess = self.guesses.pop((job.path, job.argv), None)
+        if guess and guess.job.key == job.key and guess.time >= launched:
+            if not wait([guess.result], job.deadline - time.monotonic()).done:
                 return process.LATE
-            if result and guess.job.key == job.key and guess.time > oldest:
+            if result := guess.result.result():
                 for line in (*guess.trace, f"{job.tool.name} had a head start"):
                     trace(line)
                 return result
+        elif guess:  # It holds the tool's worker, and a short wait is quicker than starting another.
+            wait([guess.result], min(PATIENCE, (job.deadline - time.monotonic()) / 10))
         return self.pool.run(job, trace)

@@ -142,3 +142,15 @@ class Door:
 
     def admit(self, channel: _socket.socket) -> None:
         """Whoever can reach the socket is the user."""
+
+    def launch_time(self, channel: _socket.socket) -> float:
+        """When the caller's process began, by time.monotonic. Only Linux tells that, to 10 ms."""
+        import contextlib
+        import time
+
+        if sys.platform == "linux":
+            pid = channel.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED)
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+                since_boot = int(file.read().rpartition(b")")[2].split()[19]) / posix.sysconf("SC_CLK_TCK")
+                return time.monotonic() - max(0, time.clock_gettime(time.CLOCK_BOOTTIME) - since_boot)
+        return time.monotonic()

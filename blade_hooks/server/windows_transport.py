@@ -177,3 +177,9 @@ class Door:
         if not hmac.compare_digest(_secret_from(channel), self.secrets[0]):
             raise PermissionError
         channel.sendall(self.secrets[1])
+
+    def launch_time(self, channel: _socket.socket) -> float:
+        """No tool starts before its event arrives here, so that moment will do."""
+        import time
+
+        return time.monotonic()

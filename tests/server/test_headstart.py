@@ -1,6 +1,7 @@
 """Tools that start before the engine asks for them, and never give an outdated answer."""
 
 import sys
+import time
 
 import pytest
 
@@ -36,7 +37,7 @@ def launch_is_noticed(space):
 def test_a_tool_starts_with_the_launcher_and_runs_once(counted):
     payload = counted.edited("a.go", "a", "b c")
     wait_for(lambda: launch_is_noticed(counted))
-    counted.send(counted.payload("SessionStart"))
+    time.sleep(0.02)  # the system tells a launch's time only to 10 ms
     counted.put("suffix", ";\n")
     counted.send(payload)
     assert (counted.read("a.go"), runs(counted)) == ("bc\n;\n", 2)
@@ -46,12 +47,15 @@ def test_a_tool_starts_with_the_launcher_and_runs_once(counted):
 
 
 @on_linux
-@pytest.mark.parametrize("command", ["disable", "trust --revoke"])
+@pytest.mark.parametrize("command", ["disable", "trust --revoke", "nest"])
 def test_nothing_starts_once_the_rule_may_not_run(counted, command):
-    counted.put("b.go", "b\n")
-    counted.cli(*command.split())
-    counted.edit("a.go", "a", "b c")
-    assert (counted.read("a.go"), runs(counted)) == ("b c\n", 0)
+    counted.pre("Read", file_path=str(counted.put("sub/a.go", "a\n")))
+    if command == "nest":
+        counted.put("sub/.blade-hooks/settings.json", {"disableAllHooks": True})
+    else:
+        counted.cli(*command.split())
+    counted.edit("sub/a.go", "a", "b c")
+    assert (counted.read("sub/a.go"), runs(counted)) == ("b c\n", 0)
 
 
 def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(served):
