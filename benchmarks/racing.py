@@ -54,7 +54,7 @@ def project(*presets):
             space.env["PATH"] += f":{NODE_MODULES}/.bin"
             space.cli("init", "--host", "claude", *(f"--preset={name}" for name in presets))
             space.cli("server", "stop")  # the workers of its trial run would count towards our memory
-            time.sleep(1.1)  # no event is skipped in the first second after an approval
+            time.sleep(2.1)  # no event is skipped in the first two seconds after an approval
         yield space
 
 

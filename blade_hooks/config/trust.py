@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -67,10 +68,16 @@ def load(root: Path) -> Approval | None:
     return inherited and inherited._replace(off=False)  # `disable` is for one work tree
 
 
+def project_files() -> list[str]:
+    folder, users = os.path.split(_file("user"))
+    return [
+        f"{folder}/{name}" for name in sorted(os.listdir(folder)) if name.endswith(".json") and name != users
+    ]
+
+
 def of_projects() -> list[Approval]:
     """Raises Problem if one is damaged."""
-    names = set(map(str, (paths.home() / paths.APPROVALS).glob("*.json"))) - {str(Path(_file("user")))}
-    return [_parse(data, name) for name in names if (data := files.read(name)) is not None]
+    return [_parse(data, name) for name in project_files() if (data := files.read(name)) is not None]
 
 
 def own(root: Path) -> Approval:

@@ -40,7 +40,8 @@ def handle(event: Event, effects: Effects) -> Reply:
         tree.end_unreported(event, effects)
     handler = {Phase.PRE: _before, Phase.POST: _after}.get(event.phase, _once)
     try:
-        return replies.reply(messages + handler(event, effects), event, effects.session)
+        messages += handler(event, effects)
+        return replies.reply(messages + shortcut.missed(event, effects), event, effects.session)
     finally:
         shortcut.update(event, effects)
 

@@ -31,5 +31,12 @@ def owner(event: Event, path: Path, effects: Effects) -> Project:
     return _at(root, effects)
 
 
+def loaded(effects: Effects) -> dict[Path, Project]:
+    """Those that this event has concerned so far, by their roots."""
+    return effects.once(loaded, dict)
+
+
 def _at(root: Path, effects: Effects) -> Project:
-    return effects.once((_at, root), lambda: project.load(root, effects.env))
+    if root not in (known := loaded(effects)):
+        known[root] = project.load(root, effects.env)
+    return known[root]

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.config.layers import PHASES
+from blade_hooks.config.layers import PHASES, Rule
 from blade_hooks.engine import feedback, guards, inputs, plan
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
@@ -137,8 +137,12 @@ def skipped(step: Step, effects: Effects) -> list[Message]:
     effects.journal.trace(f"skip `{step.rule.run}` ({step.rule.layer}): {step.skip}")
     if step.notable:
         _log(step, effects, outcome=Outcome.SKIPPED, reason=step.skip)
-    line = f"`{step.rule.run[:80]}` does not run, as it is not approved. Review the rules: blade-hooks trust"
-    return once(effects.session, line, (step.skip, step.root)) if step.skip == plan.UNAPPROVED else []
+    return unapproved(step.rule, step.root, effects.session) if step.skip == plan.UNAPPROVED else []
+
+
+def unapproved(rule: Rule, root: Path, session: Session) -> list[Message]:
+    line = f"`{rule.run[:80]}` does not run, as it is not approved. Review the rules: blade-hooks trust"
+    return once(session, line, (plan.UNAPPROVED, root))
 
 
 def _name(step: Step) -> str:

@@ -138,6 +138,10 @@ class Handled(NamedTuple):
         return time.time() - self.time < 10 and (bool(event.call) or event.via != self.via)
 
 
+class SeesAll(NamedTuple):
+    """The session has met a rule that needs the events which a mark would skip."""
+
+
 class Told(NamedTuple):
     """A message that the user has had."""
 

@@ -40,8 +40,10 @@ def for_sh(host: str, notice: str, last_step: str) -> str:
 def unless_marked(mark: str) -> str:
     """What ends the sh script early while the session has a mark. engine/shortcut.py says when that is."""
     own, user = f'"$HOME/{paths.MARKS}/{mark}"', f'"$HOME/{paths.USER_SETTINGS}"'
-    is_fresh = f'test {own} -nt "$HOME/{paths.APPROVALS}"'
-    return f"{is_fresh} && test ! -e {user} && exit 0; {is_fresh} && cmp -s {own} {user} && exit 0; "
+    approvals = f'"$HOME/{paths.APPROVALS}"'
+    same_text = f"test ! -e {own} -o ! -e {user} || cmp -s {own} {user}"
+    same_time = f"test -e {own} && test ! {own} -nt {approvals} && test ! {own} -ot {approvals}"
+    return f"{same_text} && {same_time} && exit 0; "
 
 
 def printing(line: str) -> str:

@@ -130,10 +130,27 @@ def test_nothing_is_skipped_where_guards_need_no_approval(marked, elsewhere):
     assert before_edit(marked, elsewhere.root / "a.py").denial == "refused"
 
 
-def test_a_rule_after_a_read_runs_and_an_unapproved_guard_is_reported(marked):
-    marked.settings(PYTHON_RULE, pre=GUARD, trust=False)
-    send(marked, marked.written("a.py", MESSY))
-    assert "not approved" in before_edit(marked).user
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_a_guard_that_is_not_approved_is_reported_after_the_first_edit(marked, folder):
+    marked.settings(pre=GUARD, trust=False, file=f"{folder}/.blade-hooks/settings.json")
+    assert "not approved" in send(marked, marked.written(f"{folder}/a.txt", "a")).user
+    send(marked, marked.written("b.txt", "b"))
+    assert not is_skipped(before_edit(marked))
+
+
+def test_a_guard_holds_when_its_approval_comes_back_from_a_backup(marked, elsewhere):
+    approvals = marked.home / paths.APPROVALS
+    elsewhere.settings(pre=GUARD)
+    os.utime(approvals, (1000, 1000))
+    shutil.copytree(approvals, marked.base / "backup")
+    elsewhere.cli("trust", "--revoke")
+    begin(marked)
+    assert is_skipped(before_edit(marked))
+    shutil.copytree(marked.base / "backup", approvals, dirs_exist_ok=True)
+    assert before_edit(marked, elsewhere.root / "a.py").denial == "refused"
+
+
+def test_a_rule_after_a_read_runs(marked):
     marked.settings({"Read": "touch seen"})
     begin(marked)
     send(marked, marked.payload("PostToolUse", "Read", file_path=str(marked.root / "a.py")))
