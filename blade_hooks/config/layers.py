@@ -35,18 +35,17 @@ class Rule(NamedTuple):
         return str(self.fields["run"])
 
     @property
-    def block(self) -> bool:
-        """Whether it is a guard."""
-        return self.phase is Phase.PRE and self.refuses
+    def is_guard(self) -> bool:
+        return self.phase is Phase.PRE and self.blocks
 
     @property
-    def refuses(self) -> bool:
+    def blocks(self) -> bool:
         """Whether its failure denies a call or a prompt, or sends the agent back to work."""
         return bool(self.fields.get("block"))
 
     @property
     def sees_all(self) -> bool:
-        """Whether it needs more of a tool's events than those of a shell call and the one after a write."""
+        """Whether it needs a tool's event other than those around a shell call and the one after a write."""
         usual = (BASH,) if self.phase is Phase.PRE else (BASH, WRITE, EDIT)
         return self.phase in PHASES and self.tool not in map(str.lower, usual)
 

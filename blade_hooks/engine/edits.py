@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -67,28 +67,19 @@ def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> 
     def task_for(record: UnnamedWrite) -> _Task | None:
         if (now := files.peek(path := Path(record.path))) is None:
             return None
-        action = Action(
-            WRITE, {"file_path": record.path, "content": authors.decoded(now)}, author_known=False
-        )
-        earlier = cache(partial(authors.without, path, record.before, record.left, env=effects.env))
-
-        def edit_of(path: Path, now: bytes) -> FileEdit:
-            written = action._replace(before=authors.decoded(earlier(now)))
-            return authors.after_call(effects.session, event, written, path, now)
-
-        return (
-            None
-            if earlier(now) == now
-            else _after_call(event, action, WRITE, effects)._replace(edit_of=edit_of)
-        )
+        before = authors.without(path, record.before, record.left, now, effects.env)
+        values = {"file_path": record.path, "content": authors.decoded(now)}
+        action = Action(WRITE, values, authors.decoded(before), author_known=False)
+        return _after_call(event, action, WRITE, effects) if before != now else None
 
     def one(record: UnnamedWrite) -> list[Message]:
         effects.session.drop(UnnamedWrite, Path(record.path))
-        return task.run(effects) if (task := tasks[record.path]) else []
+        return task.run(effects) if (task := task_for(record)) else []
 
-    tasks = {record.path: task_for(record) for record in records}
-    _run_ahead(tasks.values(), effects)
-    return _for_each(one, records, event, effects)
+    # Each task is made again when its turn comes, as the file may have changed by then.
+    early = [task for task in map(task_for, records) if task] if len(records) > together.FEW else []
+    _run_ahead(early, effects)
+    return [*(said for task in early for said in task.messages), *_for_each(one, records, event, effects)]
 
 
 def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> list[Message]:
@@ -135,7 +126,7 @@ def _for_each(
         return work(item) if time.monotonic() < effects.deadline - _SPARE_SECONDS else [late]
 
     results: Iterable[list[Message]] = map(in_time, items)
-    if len(items) > together.FEW and _bears_threads(event, effects):
+    if len(items) > together.FEW and _may_run_in_parallel(event, effects):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:
@@ -143,7 +134,7 @@ def _for_each(
     return [message for messages in results for message in messages]
 
 
-def _bears_threads(event: Event, effects: Effects) -> bool:
-    """A user's own command, such as `git add`, may not bear being run twice at once."""
+def _may_run_in_parallel(event: Event, effects: Effects) -> bool:
+    """A user's own command, such as `git add`, may fail if it runs twice at once."""
     project = projects.around(event, None, effects)[0][0]
     return all(plan.calls_only_tools(rule, project) for rule in project.rules if rule.phase is Phase.POST)

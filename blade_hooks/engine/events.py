@@ -21,7 +21,7 @@ from blade_hooks.engine import (
     warmup,
 )
 from blade_hooks.engine.effects import Effects
-from blade_hooks.engine.replies import Message, To
+from blade_hooks.engine.replies import Message
 from blade_hooks.engine.session import Handled, Unfinished, UnnamedWrite
 from blade_hooks.model import EDIT, READ, WRITE, Action, Event, Phase, Reply
 from blade_hooks.system import files, paths
@@ -31,7 +31,8 @@ def handle(event: Event, effects: Effects) -> Reply:
     if project.disabled_by(effects.env):
         effects.journal.trace("BLADE_HOOKS_DISABLE is set, so nothing runs")
         return Reply()
-    effects.journal.trace(f"{event.host}: {event.phase} {event.tool[:200]}{' (failed)' * event.failed}")
+    failed = " (failed)" if event.failed else ""
+    effects.journal.trace(f"{event.host}: {event.phase} {event.tool[:200]}{failed}")
     messages: list[Message] = []
     if effects.after_crash:
         messages += replies.problem(event, event.cwd, None, runner.SERVER_DIED, effects)
@@ -39,7 +40,8 @@ def handle(event: Event, effects: Effects) -> Reply:
         tree.end_unreported(event, effects)
     handler = {Phase.PRE: _before, Phase.POST: _after}.get(event.phase, _once)
     try:
-        return replies.reply(messages + handler(event, effects), event, effects.session)
+        messages += handler(event, effects)
+        return replies.reply(messages + shortcut.missed(event, effects), event, effects.session)
     finally:
         shortcut.update(event, effects)
 
@@ -51,7 +53,7 @@ def _before(event: Event, effects: Effects) -> list[Message]:
         messages += told + actions.run(
             plan.decide(around, Phase.PRE, event, action, event.tool), edits.whole, effects
         )
-        if replies.denial(messages):  # a denial spares the rest
+        if replies.denial(messages):  # the whole call is denied, so its other actions need no rules
             return messages
         if action.tool in (WRITE, EDIT, READ) and action.path and not event.may_write and not around[0].off:
             _prepare(event, action, around[0], paths.real(action.path), effects)
@@ -91,11 +93,10 @@ def _once(event: Event, effects: Effects) -> list[Message]:
     key = event.phase, event.name.lower(), event.subagent, event.call
     arrived = time.time()
     with files.lock(f"{effects.session.folder}/{event.phase}{event.subagent}", effects.deadline):
-        # One that came while its like was still being handled is a repeat, whichever way it came.
-        if (seen := effects.session.get(Handled, key)) and (
-            seen.is_repeated_by(event) or arrived < seen.time
-        ):
-            return [Message(To.AGENT, seen.denial)] * bool(seen.denial)
+        seen = effects.session.get(Handled, key)
+        # If we had to wait for the lock while the same event was being handled, this one is a repeat too.
+        if seen and (seen.is_repeated_by(event) or arrived < seen.time):
+            return replies.repeated(seen)
         messages = _moment(event, effects)
         effects.session.put(key, Handled(None, time.time(), event.via, replies.denial(messages)))
     return messages

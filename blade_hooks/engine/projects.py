@@ -26,10 +26,17 @@ def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Proj
 
 
 def owner(event: Event, path: Path, effects: Effects) -> Project:
-    """The file's project, without a word in the trace: the path may be only a secret word from a command."""
+    """The file's project. Nothing is traced, as a word of a command that looks like a path may be secret."""
     root = effects.once((owner, path.parent), lambda: project.roots(event.cwd, path, event.origin)[0])
     return _at(root, effects)
 
 
+def loaded(effects: Effects) -> dict[Path, Project]:
+    """Those that this event has concerned so far, by their roots."""
+    return effects.once(loaded, dict)
+
+
 def _at(root: Path, effects: Effects) -> Project:
-    return effects.once((_at, root), lambda: project.load(root, effects.env))
+    if root not in (known := loaded(effects)):
+        known[root] = project.load(root, effects.env)
+    return known[root]

@@ -5,12 +5,12 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blade_hooks.config.layers import PHASES
+from blade_hooks.config.layers import PHASES, Rule
 from blade_hooks.engine import feedback, guards, inputs, plan
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
 from blade_hooks.engine.runner import Run
-from blade_hooks.engine.session import Session, Unheard
+from blade_hooks.engine.session import Handled, Session, Unheard
 from blade_hooks.model import FAILURES, Event, FileEdit, Outcome, Phase, Reply
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.scope import meaning, notebook
@@ -39,6 +39,11 @@ class Message(NamedTuple):
 
 def denial(messages: Sequence[Message]) -> str:
     return next((message.text for message in messages if message.to is To.AGENT), "")
+
+
+def repeated(seen: Handled) -> list[Message]:
+    """An event that comes a second time gets the same denial, if it had one, and nothing else."""
+    return [Message(To.AGENT, seen.denial)] if seen.denial else []
 
 
 def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
@@ -132,8 +137,12 @@ def skipped(step: Step, effects: Effects) -> list[Message]:
     effects.journal.trace(f"skip `{step.rule.run}` ({step.rule.layer}): {step.skip}")
     if step.notable:
         _log(step, effects, outcome=Outcome.SKIPPED, reason=step.skip)
-    line = f"`{step.rule.run[:80]}` does not run, as it is not approved. Review the rules: blade-hooks trust"
-    return once(effects.session, line, (step.skip, step.root)) if step.skip == plan.UNAPPROVED else []
+    return unapproved(step.rule, step.root, effects.session) if step.skip == plan.UNAPPROVED else []
+
+
+def unapproved(rule: Rule, root: Path, session: Session) -> list[Message]:
+    line = f"`{rule.run[:80]}` does not run, as it is not approved. Review the rules: blade-hooks trust"
+    return once(session, line, (plan.UNAPPROVED, root))
 
 
 def _name(step: Step) -> str:
@@ -146,7 +155,7 @@ def _moment(step: Step) -> str:
 
 def verdict(run: Run, effects: Effects) -> None:
     """Log a check that has failed. Its output may quote any file, so that stays out of the log."""
-    outcome = Outcome.DENIED if run.step.rule.refuses else Outcome.FINDINGS
+    outcome = Outcome.DENIED if run.step.rule.blocks else Outcome.FINDINGS
     took = round(run.seconds * 1000, 1)
     effects.journal.trace(f"ran `{run.step.rule.run}` ({run.step.rule.layer}): {outcome} in {took} ms")
     status, reason = run.result.exit.status, run.result.reason
@@ -165,7 +174,7 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         yield Message(To.AGENT, refusal)
     elif result.case is Case.UNAVAILABLE:
         yield from once(effects.session, reason, reason.replace(name, ""))
-    elif reason.endswith(protected.HINT):
+    elif protected.is_guess(reason):
         yield from once(effects.session, f"{name} was left alone: {reason}.", reason)
     elif result.case is Case.FAILED:
         line = f"`{rule.run}` {reason} on {name}"
@@ -173,7 +182,7 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         if rule.phase is Phase.POST and output:
             yield Message(To.MODEL, f"blade-hooks: {line}:\n{output}")
     elif result.case in (Case.BROKEN, Case.TIMED_OUT):
-        gist = f": {_gist(output)}" if output and reason.startswith("exited") else ""
+        gist = f": {_gist(output)}" if output and reason == result.exit.exited else ""
         line = f"`{rule.run}` failed on {name}: {reason}{gist}"
         yield from once(effects.session, line, line.replace(name, ""))
     if result.note:
@@ -211,7 +220,7 @@ def about_file(
     remaining = feedback.findings(name, edit, left, [one.result for one in runs])
     yield from (Message(To.MODEL, line, path) for line in remaining)
     blocking = feedback.findings(
-        name, edit, left, [one.result for one in runs if one.step.rule.refuses and at_end]
+        name, edit, left, [one.result for one in runs if one.step.rule.blocks and at_end]
     )
     if blocking:
         yield Message(To.BACK, "\n".join([f"blade-hooks: {name} has findings that remain:", *blocking]))

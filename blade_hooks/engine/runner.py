@@ -29,7 +29,7 @@ def run(step: Step, edit: FileEdit | None, effects: Effects) -> Run:
     """Only a step that works in place writes the file, and then it may raise files.Overtaken."""
     rule, given, started = step.rule, edit.text if edit else b"", time.monotonic()
     formats = bool(edit) and rule.phase is Phase.POST and bool(step.calls or rule.edited_only)
-    if effects.after_crash and not (step.only_known_tools or rule.block):  # it may have run already
+    if effects.after_crash and not (step.only_known_tools or rule.is_guard):  # it may have run already
         result = RuleResult(Case.UNAVAILABLE, given, SERVER_DIED)
     elif formats and has_timed_out(step, given, effects):
         result = RuleResult(Case.SKIPPED, given, 'it has timed out on this file. Raise its "timeout"')
@@ -42,7 +42,7 @@ def run(step: Step, edit: FileEdit | None, effects: Effects) -> Run:
 
 
 def has_timed_out(step: Step, text: bytes, effects: Effects) -> bool:
-    """Whether the rule has done so in this session, on this file when it was no more than twice as large."""
+    """Whether the rule timed out on the file in this session, and the file has not halved in size since."""
     slow = effects.session.get(TooSlow, (step.rule.run, step.rule.timeout, step.path))
     return slow is not None and len(text) > slow.size / 2
 
@@ -81,9 +81,9 @@ def _on_copies(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
 
     @cache
     def on_copy(text: bytes) -> tuple[RuleResult, bool]:
-        with copies.mirrored({edit.path: text}, top, configs) as prefix:
-            result = (commands := Commands(step, edit._replace(text=text), effects, prefix)).run()
-        return result._replace(exit=result.exit.without(prefix)), commands.others_wrote
+        with copies.mirrored({edit.path: text}, top, configs) as mirror:
+            result = (commands := Commands(step, edit._replace(text=text), effects, mirror)).run()
+        return result._replace(exit=result.exit.without(mirror)), commands.others_wrote
 
     result, others_wrote = on_copy(edit.text)
     if not others_wrote:  # the known tools' work has been cut down already
@@ -110,7 +110,7 @@ def _in_place(step: Step, edit: FileEdit, effects: Effects) -> RuleResult:
 
 
 def _restore(edit: FileEdit) -> str:
-    """What it replaces may be someone's save, so that is kept. Gives a sentence that says where."""
+    """Put the earlier text back. The present one may be someone's save, so keep it, and say where."""
     if (found := files.peek(edit.path)) is None:
         files.write(edit.path, edit.text)
         return ""

@@ -42,7 +42,8 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
     """Tell the server of a file that the agent has read or written, and so may edit next."""
 
     def afresh() -> Iterator[Job]:
-        steps = plan.due_after(project.load(owner.root, effects.env), path, EDIT)
+        root = project.roots(owner.root, path)[0]
+        steps = plan.due_after(project.load(root, effects.env), path, EDIT)
         return first_jobs(steps, path, effects._replace(found={}))
 
     effects.expect(path, afresh)
@@ -50,7 +51,7 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
 
 
 def first_jobs(steps: Sequence[Step], path: Path, effects: Effects) -> Iterator[Job]:
-    """Those up to the first formatter's. A linter before that seldom changes the text during a turn."""
+    """The jobs up to the first formatter's. All get the same text, as a linter seldom changes it mid-turn."""
     text = files.read(path) or b""
     for step, prepared, form in launches(steps, _in_a_turn(path, text), effects) if text else ():
         if not prepared.on_stdin(form) or prepared.call.has_unlisted_flags:

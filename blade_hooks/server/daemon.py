@@ -17,7 +17,7 @@ from typing import Any
 import blade_hooks
 from blade_hooks.engine import session
 from blade_hooks.engine.effects import Effects, FirstJobs
-from blade_hooks.server import client, control, launcher
+from blade_hooks.server import client, launcher
 from blade_hooks.server.headstart import HeadStart
 from blade_hooks.server.pool import Pool
 from blade_hooks.system import files
@@ -35,6 +35,13 @@ def serve(new_effects: NewEffects, respond: Respond) -> None:
     os.chdir("/")
     gc.freeze()
     _Server(door, new_effects, respond).run()
+
+
+def _job(
+    tool: str, argv: tuple[str, ...], cwd: str, env: dict[str, str], path: str, text: bytes, seconds: float
+) -> Job:
+    """From the fields that control.run_job sends."""
+    return Job(presets.load().tools[tool], argv, Path(cwd), env, Path(path), text, time.monotonic() + seconds)
 
 
 class _Server:
@@ -121,7 +128,7 @@ class _Server:
             if kind == "hook":
                 afterwards = self.hook(channel, *request)
             elif kind == "job":
-                self.send(channel, ("result", *self.pool.run(control.unpacked(*request))))
+                self.send(channel, ("result", *self.pool.run(_job(*request))))
             else:
                 if kind == "stop":
                     self.retire()
@@ -154,12 +161,12 @@ class _Server:
         trace = partial(effects.journal.trace, topic="server")
         trace(f"answered by server {os.getpid()}")
         expected, chores, jobs = dict[Path, FirstJobs](), list[Callable[[], None]](), list[Iterable[Job]]()
-        run_job = partial(self.ahead.run, trace=trace, oldest=self.ahead.oldest_usable())
+        run_job = partial(self.ahead.run, trace=trace, launched=self.door.launch_time(channel))
         effects = effects._replace(expect=expected.__setitem__, begin=self.ahead.begin)
         effects = effects._replace(run_job=run_job, warm_up=jobs.append, later=chores.append)
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
         reply = self.respond(args, cwd, payload, effects)
-        self.ahead.note_end()
+        self.ahead.tidy()
         for path, plan in expected.items():
             self.ahead.expect(path, plan)
         self.send(channel, ("reply", *reply))

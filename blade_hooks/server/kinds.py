@@ -55,8 +55,8 @@ def copy_of(job: Job) -> Path | None:
 
 def _mirror_of(job: Job) -> str:
     ending = str(copies.within("?", job.path))[1:]
-    prefixes = (word.removesuffix(ending) for word in job.argv[1:] if word.endswith(ending))
-    return next(filter(os.path.isabs, prefixes), "")
+    mirrors = (word.removesuffix(ending) for word in job.argv[1:] if word.endswith(ending))
+    return next(filter(os.path.isabs, mirrors), "")
 
 
 def is_worth_learning(job: Job, kind: Kind) -> bool:
@@ -97,7 +97,7 @@ def _for_java(job: Job, head: bytes) -> Kind | None:
 
 
 def _for_ruby(job: Job) -> Kind | None:
-    """The server would bypass a project's own script, which may add arguments, so only RubyGems' counts."""
+    """Only for the script that RubyGems writes. A project's own may add arguments, which a server misses."""
     words = 3 if job.argv[:3] == ("bundle", "exec", job.tool.program) else 1
     script = locate.on_path("bundle", job.cwd, job.env) if words == 3 else job.argv[0]
     if not script or os.path.basename(job.argv[words - 1]) != job.tool.program or "--stdin" not in job.argv:

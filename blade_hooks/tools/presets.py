@@ -1,5 +1,7 @@
 """What we know about each tool, read from its data file. docs/own-presets.md describes the format."""
 
+import contextlib
+import json
 import os
 import re
 import shlex
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from blade_hooks.errors import Problem
 from blade_hooks.shell import syntax
 from blade_hooks.system import files, limits, paths
+from blade_hooks.tools import lookups
 
 _PACKAGE = Path(__file__).parent.parent
 BUILT_IN = _PACKAGE / "_presets" if (_PACKAGE / "_presets").is_dir() else _PACKAGE.parent / "presets"
@@ -29,14 +32,12 @@ class Command(NamedTuple):
     run: str  # the template that `init` writes; its words are how we recognise the call
     kind: str = "layout"  # or "fix", if it may do more than lay the code out; or "check", if it only reports
     stdin: tuple[str, ...] | None = None  # the arguments that make it filter stdin to stdout instead
-    copy: tuple[str, ...] | None = (
-        None  # without `stdin`: arguments for a copy, if `run` prints what we cannot read
-    )
+    # Without `stdin`: the arguments for a copy, if `run` prints what we cannot read.
+    copy: tuple[str, ...] | None = None
     layout: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it makes only its layout changes
     check: tuple[str, ...] | None = None  # for a fix: as `stdin`, but it prints only its findings
-    many: tuple[str, ...] | None = (
-        None  # if `run` takes many files: flags with which it names only faulty ones
-    )
+    # If `run` takes many files: the flags with which it names only the faulty ones.
+    many: tuple[str, ...] | None = None
     hooks: tuple[str, ...] = ()  # its ids in a pre-commit config, besides the preset's name
     hook_types: Mapping[str, Sequence[str]] = {}  # by id: the types that the hook gets, if not all of ours
     since: Mapping[str, str] = {}  # more file patterns, each with the first version that takes them
@@ -105,7 +106,8 @@ class Tool(NamedTuple):
     version: tuple[str, ...] = ("--version",)
     configs: tuple[str, ...] = ()  # "file" or "file#section", in the tool's own order
     required_version: tuple[str, ...] = ()  # keys in its config that pin it
-    plugins: str = ""  # a pattern for npm packages that add file types. Beside one, the tool is asked
+    # A pattern for npm packages that add file types. If the project lists one, the tool gets every file.
+    plugins: str = ""
     walks_past: tuple[str, ...] = ()  # patterns of what it leaves out when it is given a folder
     needs_config: bool = False
     runs_project_code: bool = False  # its config is, or can load, a program
@@ -193,9 +195,22 @@ def _build(kind: type[_Record], table: Any) -> _Record:
     return kind(**values)
 
 
-def _parse(path: str, data: bytes) -> Tool | Bundle:
+def _table(data: bytes) -> dict[str, Any]:
+    return tomllib.loads(data.decode("utf-8-sig"))
+
+
+def _built_in_tables() -> dict[str, dict[str, Any]]:
+    """By path. JSON is far quicker to parse than TOML, so the tables are kept as that, keyed by the texts."""
+    with contextlib.suppress(Problem, ValueError, TypeError):  # `_parse` then reads each file for itself
+        texts = {path: files.read(path) or b"" for path in _listing(BUILT_IN)}
+        kept = lookups.remembered(texts, lambda: json.dumps({path: _table(texts[path]) for path in texts}))
+        return dict(json.loads(kept))
+    return {}
+
+
+def _parse(path: str, table: dict[str, Any] | None) -> Tool | Bundle:
     try:
-        table = {"name": Path(path).stem, **tomllib.loads(data.decode("utf-8-sig"))}
+        table = {"name": Path(path).stem, **(table or _table(files.read(path, limits.SETTINGS) or b""))}
         if "tools" in table:
             return _build(Bundle, table)
         table.pop("worker", None)  # an earlier release had this key
@@ -206,9 +221,8 @@ def _parse(path: str, data: bytes) -> Tool | Bundle:
             if command.get("kind", "fix") not in ("layout", "fix", "check"):
                 raise ValueError('"kind" must be "layout", "fix" or "check"')
         tool = _build(Tool, table)
-        if not tool.commands or not (
-            tool.whole_project or all("{file_path}" in words(c.run) for c in tool.commands)
-        ):
+        runs = [words(command.run) for command in tool.commands]
+        if not runs or not all(run and (tool.whole_project or "{file_path}" in run) for run in runs):
             raise ValueError('it needs [[commands]], each with {file_path} in its "run"')
         return tool
     except (ValueError, TypeError, AttributeError) as error:
@@ -251,16 +265,18 @@ def load() -> Catalogue:
 
 @lru_cache(maxsize=4)
 def _load(own: tuple[tuple[str, object], ...]) -> Catalogue:
-    found, problems = {}, []
+    found, problems, tables = {}, [], _built_in_tables()
     for path in [*_listing(BUILT_IN), *dict(own)]:
         try:
-            found[Path(path).stem] = _parse(path, files.read(path, limits.SETTINGS) or b"")
+            found[Path(path).stem] = _parse(path, tables.get(path))
         except Problem as problem:
             problems.append(str(problem))
+    chainable = {name for name, one in found.items() if isinstance(one, Tool) and not one.whole_project}
     for name, preset in list(found.items()):
         members = preset.tools if isinstance(preset, Bundle) else ()
-        if wrong := [one for one in members if not isinstance(found.get(one), Tool)]:
-            problems.append(f'the preset {name}.toml names "{wrong[0]}", which is no tool. Correct it.')
+        if wrong := [one for one in members if one not in chainable]:
+            fault = f'names "{wrong[0]}", which is no tool that takes a file'
+            problems.append(f"the preset {name}.toml {fault}. Correct it.")
             del found[name]
     return Catalogue(found, problems)
 
