@@ -10,6 +10,7 @@ from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import FileEdit
 from blade_hooks.results import Case, RuleResult
+from blade_hooks.scope import layout, meaning
 from blade_hooks.tools import routes
 from blade_hooks.tools.launch import Form, Launch
 
@@ -35,8 +36,30 @@ def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects)
         made = {path: text for path, text in made.items() if _form(due[path]) is due[path][2]}
         # To cut a change down, the tool must also see the file without the agent's lines.
         changed = (path for path, text in made.items() if text != texts[path])
-        _run(due, {path: text for path in changed if (text := edits[path].before).strip()}, effects)
-        texts = held | made
+        earlier = _run(due, {path: text for path in changed if (text := edits[path].before).strip()}, effects)
+        parts = {
+            path: part
+            for path, clean in earlier.items()
+            if (part := _part_to_prove(due[path], edits[path]._replace(text=texts[path]), made[path], clean))
+        }
+        _run(due, parts, effects)
+        texts = held | made | parts
+
+
+def _part_to_prove(one: _Due, edit: FileEdit, whole: bytes, earlier: bytes) -> bytes | None:
+    """The text with only the agent's lines laid out, if the tool must confirm it for lack of a parser."""
+    (step, launch, form), suffix, asked = one, edit.path.suffix.lower(), list[bytes]()
+    if suffix in meaning.PARSERS or not step.rule.edited_only or (form is Form.ALL and launch.call.fixes):
+        return None
+
+    def as_expected(text: bytes) -> bytes:
+        if text == edit.before:
+            return earlier
+        asked.append(text)
+        return whole
+
+    layout.narrow(suffix, edit.before, edit.text, whole, as_expected)
+    return next(iter(asked), None)
 
 
 def _form(one: _Due) -> Form:

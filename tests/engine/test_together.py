@@ -97,6 +97,19 @@ def test_one_broken_file_does_not_cost_each_tidy_one_a_call(space):
     assert (space.home / "calls").read_text().splitlines() == ["-w", "-w", ""]
 
 
+def test_the_calls_that_keep_older_lines_as_they_were_are_made_together_too(space):
+    stand_in(space, "gofmt", 'test "$1" = -w || exec tr -s " "\nshift; sed -i.old "s/  */ /g" "$@"')
+    space.settings({"run": "gofmt -w {file_path}", "scope": "edited"})
+    for n in range(8):
+        space.put(f"{n}.go", "var  old\n\nvar a\n")
+    space.put("make.sh", "for file in *.go; do echo 'var  new' >> $file; done")
+    space.git("add", "-A")
+    space.git("commit", "-qm", "All")
+    space.shell("sh make.sh")
+    assert {space.read(f"{n}.go") for n in range(8)} == {"var  old\n\nvar a\nvar new\n"}
+    assert (space.home / "calls").read_text().splitlines() == ["-w"] * 3
+
+
 def test_after_a_script_one_call_gives_a_linters_layout_without_its_fixes(space):
     script = """
 edit='s/  / /; /unused/d'
