@@ -48,8 +48,17 @@ def _after_call(event: Event, action: Action, own_name: str, effects: Effects) -
     return _Task(path, steps, partial(authors.after_call, effects.session, event, action), messages)
 
 
-def after(event: Event, action: Action, own_name: str, effects: Effects) -> list[Message]:
-    task = _after_call(event, action, own_name, effects)
+def after(event: Event, done: Sequence[Action], own_name: str, effects: Effects) -> list[Message]:
+    """Give the rules to each action of a call that has ended."""
+    tasks = [_after_call(event, action, own_name, effects) for action in done]
+    _run_ahead(tasks, effects)
+    if len(tasks) > together.FEW:  # A head start would repeat the work that has just been done.
+        effects = effects._replace(begin=lambda *_: None)
+    pairs = zip(done, tasks, strict=True)
+    return [message for action, task in pairs for message in _run_after(event, action, task, effects)]
+
+
+def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> list[Message]:
     if not action.path or action.tool not in (WRITE, EDIT):
         return task.messages + actions.run(task.steps, task.edit_of, effects)
     path, owner = task.path, projects.owner(event, action.path, effects)

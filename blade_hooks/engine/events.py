@@ -82,8 +82,9 @@ def _after(event: Event, effects: Effects) -> list[Message]:
     for action in event.actions:
         if action.moved_from and action.path:
             authors.follow_moves(effects.session, {action.path: Path(action.moved_from)})
-        if not event.failed and not action.removes:
-            messages += edits.after(event, action, event.tool, effects)
+    done = [action for action in event.actions if not event.failed and not action.removes]
+    messages += edits.after(event, done, event.tool, effects)
+    for action in event.actions:
         authors.forget(effects.session, event, action)
     return messages
 

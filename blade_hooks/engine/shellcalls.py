@@ -139,8 +139,7 @@ def after(event: Event, effects: Effects) -> list[Message]:
         *(Path(one.path) for one in (_own(event, effects) if staging else ())),
     ]
     whole = _staged_whole(dict.fromkeys(waiting), effects) if staging else []
-    for action in written:
-        messages += edits.after(event, action, WRITE, effects)
+    messages += edits.after(event, written, WRITE, effects)
     messages += edits.lay_out(event, unnamed, effects)
     if whole:
         messages += edits.finish(

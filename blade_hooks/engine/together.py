@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from blade_hooks.engine import commands, warmup
@@ -70,7 +71,8 @@ def _form(one: _Due) -> Form:
 def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> dict[Path, bytes]:
     groups, found = defaultdict(list), dict[Path, bytes]()
     for path, (step, launch, _) in due.items():
-        if path in texts and launch.command.many is not None:
+        key = launch.call.key, launch.config
+        if path in texts and effects.once((_run, key), partial(routes.takes_many, launch)):
             call = launch.typed(Path()), launch.cwd, launch.top, *launch.env.items()
             groups[call, _form(due[path]), step.rule.timeout].append(path)
     for (_, form, timeout), group in groups.items():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from blade_hooks.results import Case, RuleResult
-from blade_hooks.system import copies, files, process
+from blade_hooks.system import copies, files, paths, process
 from blade_hooks.system.text import is_crlf
 from blade_hooks.tools import output
 from blade_hooks.tools.launch import Form, Job, Launch
@@ -18,6 +18,7 @@ _BAD_FLAG = re.compile(
     r"(?i)(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument)|flag provided but not"
     r"|is not expected in this context"
 )
+_CONFIG_NAME = re.compile(r"""["']([^"'\0\n]+\.(?:toml|jsonc?|ya?ml))["']""")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+ -]+")
 RunJob = Callable[[Job], process.Result]
 _GARBLED = "the file is not UTF-8, which the tool would garble"
@@ -42,7 +43,7 @@ def _on_stdin(launch: Launch, form: Form, text: bytes, deadline: float, run_job:
     tool, command = launch.call.tool, launch.command
     given, bom, crlf = text, b"", False
     if tool.plain_text:
-        bom = codecs.BOM_UTF8 * text.startswith(codecs.BOM_UTF8)
+        bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
         crlf = is_crlf(text)
         given = text[len(bom) :].replace(b"\r\n", b"\n") if crlf else text[len(bom) :]
     exit = run_job(launch.job(form, given, deadline))
@@ -65,10 +66,10 @@ def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: 
     tool, command = launch.call.tool, launch.command
     if not launch.on_copy(form, launch.path):
         return RuleResult(Case.DONE, text)
-    with copies.mirrored({launch.path: text}, launch.top, tool.config_names) as prefix:
-        argv = launch.on_copy(form, copy := copies.within(prefix, launch.path)) or ()
-        job = launch.job(form, b"", deadline)._replace(argv=argv, cwd=launch.folder_in(prefix))
-        exit = run_job(job._replace(tool=tool._replace(cold_env={}))).without(prefix)
+    with copies.mirrored({launch.path: text}, launch.top, tool.config_names) as mirror:
+        argv = launch.on_copy(form, copy := copies.within(mirror, launch.path)) or ()
+        job = launch.job(form, b"", deadline)._replace(argv=argv, cwd=launch.folder_in(mirror))
+        exit = run_job(job._replace(tool=tool._replace(cold_env={}))).without(mirror)
         made = text if form is Form.CHECK else files.peek(copy) or b""
     if form is Form.CHECK and command.report and exit.status in (0, *command.findings_status):
         return output.from_report(tool, command, exit, text)
@@ -79,6 +80,27 @@ def form_for_many(command: Command, due: Form) -> Form:
     """The form that one call on many files can give. The whole one also answers for a file with no fault."""
     only_adds = command.stdin is not None and set(command.stdin) < set(command.layout or ())
     return Form.LAYOUT if due is Form.LAYOUT and only_adds else Form.ALL
+
+
+def takes_many(launch: Launch) -> bool:
+    """A flag that we do not know may hide a linter's findings, and an absolute pattern would miss a copy."""
+    command, tool = launch.command, launch.call.tool
+    if command.many is None or (command.findings_status and launch.call.has_unlisted_flags):
+        return False
+    own = (paths.home() / ".config" / tool.program / name for name in tool.config_names)
+    given = (word.rpartition("=")[2] for word in launch.call.options)
+    configs = [*([launch.config] if launch.config else own), *(launch.cwd / word for word in given)]
+    absolute = re.compile(
+        rf"""["'](?:~/|\$\{{?[A-Z]|{re.escape(paths.slashed(Path(*launch.top.parts[:2])))})"""
+    )
+    if absolute.search(repr(launch.call.options).replace("=", "'")):
+        return False
+    for config in configs:  # The list grows by the configs that these extend.
+        if absolute.search(text := os.fsdecode(files.peek(config) or b"")):
+            return False
+        named = (paths.absolute(name, config.parent) for name in _CONFIG_NAME.findall(text))
+        configs += [one for one in named if one not in configs]
+    return True
 
 
 def run_on_many(
@@ -96,10 +118,10 @@ def _on_copies(
     launch: Launch, deadline: float, texts: Mapping[Path, bytes]
 ) -> tuple[dict[Path, bytes], dict[Path, bytes]]:
     """What the call has made, and the texts that a call without the faulty files could still answer."""
-    with copies.mirrored(texts, launch.top, launch.call.tool.config_names) as prefix:
-        twins = {path: copies.within(prefix, path) for path in texts}
-        exit = process.run(launch.on_copies(twins.values()), launch.folder_in(prefix), launch.env, deadline)
-        made = {path: files.peek(twin) or b"" for path, twin in twins.items()}
+    with copies.mirrored(texts, launch.top, launch.call.tool.config_names) as mirror:
+        copy_of = {path: copies.within(mirror, path) for path in texts}
+        exit = process.run(launch.on_copies(copy_of.values()), launch.folder_in(mirror), launch.env, deadline)
+        made = {path: files.peek(copy) or b"" for path, copy in copy_of.items()}
     if exit.killed:
         return {}, {}
     said, statuses = exit.output, launch.command.findings_status
@@ -107,8 +129,7 @@ def _on_copies(
     # Some tools print a name that is not plain in a form of their own.
     plain = (path for path in texts if path not in named and _PLAIN.fullmatch(path.name))
     made = {path: made[path] for path in plain if made[path].strip() and output.is_utf8(texts[path])}
-    # A flag that we do not know may cap the findings, or end the run at the first.
-    if not exit.status or (named and exit.status in statuses and not launch.call.has_unlisted_flags):
+    if not exit.status or (named and exit.status in statuses):
         return made, {}
     # After any other failure an unchanged file may not have been reached, and a fixed one may have findings.
     sure = {path: text for path, text in made.items() if text != texts[path] and not statuses}

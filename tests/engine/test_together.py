@@ -57,7 +57,13 @@ def by_script(space, names):
     return space.shell("sh ~/codemod.sh").model
 
 
-@pytest.mark.parametrize("write", [by_file_tool, by_script])
+def by_command(space, names):
+    (space.home / "calls").write_text("")
+    lines = (f"printf %s {shlex.quote(WRITTEN[name])} > {shlex.quote(name)}" for name in names)
+    return space.shell("\n".join(lines)).model
+
+
+@pytest.mark.parametrize("write", [by_file_tool, by_script, by_command])
 def test_many_files_end_as_each_would_alone(space, write):
     alone, each = Space(space.base / "alone"), 0
     try:
@@ -134,3 +140,24 @@ test $count = x && exit 1 || exit {status}"""
     space.settings(f"ktlint --format {flag} {{file_path}}")
     told = space.shell("sh make.sh").model
     assert [n for n in range(1, 7) if f"{n}.kt:1: " in told] == [*range(1, 7)], told
+
+
+@pytest.mark.parametrize("where", ["ruff.toml", "extended.toml", "../home/.config/ruff/ruff.toml"])
+def test_a_config_with_an_absolute_pattern_still_holds(space, where):
+    space.put(where, f"[lint]\nselect = ['F']\n[lint.per-file-ignores]\n'{space.root}/src/*' = ['F401']\n")
+    if where == "extended.toml":
+        space.put("ruff.toml", "extend = 'extended.toml'\n")
+    space.settings(RULES)
+    names = [f"src/{number}.py" for number in range(2 * together.FEW)]
+    for name in names:
+        space.write(name, "import os\n\nx = f'a'\n")
+    space.stop()
+    assert {space.read(name) for name in names} == {'import os\n\nx = "a"\n'}
+
+
+@pytest.mark.parametrize(("config", "flag"), [("fix-only = true\n", ""), ("", "--fix-only")])
+def test_findings_are_told_where_the_command_itself_would_keep_them_back(space, config, flag):
+    space.put("ruff.toml", f"{config}[lint]\nselect = ['F']\n")
+    space.put("make.sh", "for n in 1 2 3 4 5 6 7 8; do echo 'a = missing' > $n.py; done")
+    space.settings({"run": f"ruff check --fix {flag} {{file_path}}", "scope": "edited"})
+    assert space.shell("sh make.sh").model.count("F821") == 8
