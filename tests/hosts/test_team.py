@@ -23,10 +23,10 @@ def events(path):
 
 @pytest.mark.parametrize("release", EARLIER)
 def test_trust_upgrades_what_an_earlier_release_registered(team, release):
-    names = ("claude", "codex", "copilot", "opencode")
+    names = [name for name in ("claude", "codex", "copilot", "opencode") if name in EARLIER[release]]
     written = {name: team.put(HOSTS[name].file, EARLIER[release][name]) for name in names}
     assert team.cli("doctor", status=1).count("an earlier release wrote") == len(names)
-    assert "Codex may ask again" in team.cli("trust")
+    assert ("Codex may ask again" in team.cli("trust")) == ("codex" in names)
     assert not any(HOSTS[name].outdated(path) for name, path in written.items())
     assert "All is well" in team.cli("doctor") and "agent" not in team.cli("trust")
 
