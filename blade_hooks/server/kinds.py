@@ -22,6 +22,7 @@ _PNPM = re.compile(r"""(?m)^\s*exec node +"\$basedir(?:/|_abs"/')([^"'$]+)["'] "
 _PNPM_PATH = re.compile(r"""(?m)export NODE_PATH=["']([^"'$]+)["']$""")
 _JAVA = re.compile(rb"(?i)\bjava(?:cmd)?\b.* -(?:jar|cp|classpath) ")
 _RUBY = re.compile(rb"#!\s?(/\S*/ruby[\d.]*)\s")
+_BEFORE_A_PATH = re.compile(r"^(?::|--[\w-]+=)")  # what may stand before a path in one word
 _PACKAGE = re.compile(r".*/node_modules/((?:@[^/]+/)?[^/]+)(?=/)")
 _REPEATABLE = ("black", "isort")  # those that workers/python_tool.py runs without a fork
 # The worker chooses when to collect its garbage; node.cjs says why.
@@ -55,7 +56,9 @@ def copy_of(job: Job) -> Path | None:
 
 def _mirror_of(job: Job) -> str:
     ending = str(copies.within("?", job.path))[1:]
-    mirrors = (word.removesuffix(ending) for word in job.argv[1:] if word.endswith(ending))
+    mirrors = (
+        _BEFORE_A_PATH.sub("", word).removesuffix(ending) for word in job.argv[1:] if word.endswith(ending)
+    )
     return next(filter(os.path.isabs, mirrors), "")
 
 

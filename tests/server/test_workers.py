@@ -125,6 +125,16 @@ def test_a_copy_that_a_worker_left_half_written_is_restored_for_the_cold_run(ben
         assert (copy.read_text(), "ran cold" in bench.said) == ("TEXT", True)
 
 
+@pytest.mark.parametrize("lead", ["", ":", "--file="])
+def test_one_worker_serves_every_copy_however_it_is_named(bench, lead):
+    program, path = bench.node_tool("console.log(process.argv.length)"), bench.space.put("a.txt", "")
+    for _ in range(2):
+        with copies.mirrored({path: b"text"}, bench.space.root, ()) as mirror:
+            job = bench.job(program, f"{lead}{copies.within(mirror, path)}")
+            assert bench.run(job._replace(cwd=copies.within(mirror, job.cwd))).stdout == b"3\n"
+    assert (bench.said, len(bench.pool.workers)) == ("tool ran warm", 1)
+
+
 NODE_TOOLS = {
     "its arguments": "console.log(process.argv.slice(2)); process.exitCode = 3",
     "a flag": "console.log(process.argv.includes('--two'))",
