@@ -7,7 +7,7 @@ import shutil
 import sys
 from contextlib import contextmanager
 
-from benchmarks.racing import FILE, project, race
+from benchmarks.racing import FILE, project, race, settle
 from blade_hooks.tools import presets
 from tests.space import NODE_MODULES
 from tests.test_catalogue import TOOLS, set_up
@@ -40,7 +40,10 @@ def grown(space, tool):
         if space.sh("sh", "-c", f"f={sample.name}; {typed(tool)}").returncode in passing:
             base = space.read(sample.name)
             space.put(sample.name, text := base + "".join(messy[head:]).lstrip("\n"))
-            if space.sh("sh", "-c", f"f={sample.name}; {typed(tool)}").returncode in passing:
+            done, command = space.sh("sh", "-c", f"f={sample.name}; {typed(tool)}"), tool.commands[-1]
+            has_own_pattern = command.syntax_error != presets.Command("").syntax_error
+            is_broken = has_own_pattern and re.search(command.syntax_error, done.stdout + done.stderr)
+            if done.returncode in passing and not is_broken:
                 return base, text
     return None
 
@@ -74,12 +77,14 @@ def _peers(space, tool):
 def _time(tool, runs):
     with project() as space, _peers(space, tool) as peers:
         sample = set_up(space, tool.name)
+        settle(space)
         space.env |= tool.env
         space.put(sample.name, sample.tidy)
         large = grown(space, tool)
+        also = ["failed"] if tool.name.startswith("check-") else []  # all that these find is a syntax error
         for base, text in filter(None, [(sample.tidy, sample.messy), large]):
             work = f"{tool.name}, {base.count(chr(10))} lines".replace(" 1 lines", " 1 line")
             # A worker remembers its answers, so no text may come twice.
             edit = lambda _, __, number, text=text: text + "\n" * number  # noqa: E731
-            race(space, work, sample.name, base, edit, peers, runs, False, chained=False)
+            race(space, work, sample.name, base, edit, peers, runs, False, chained=False, also=also)
     return [f"{tool.name} takes no large file made of its sample."] * (not large)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from blade_hooks.hosts import HOSTS
 from blade_hooks.scope import diff
+from blade_hooks.system import paths
 from tests.space import NODE_MODULES, Space
 
 OURS = HOSTS["claude"].command
@@ -54,8 +55,13 @@ def project(*presets):
             space.env["PATH"] += f":{NODE_MODULES}/.bin"
             space.cli("init", "--host", "claude", *(f"--preset={name}" for name in presets))
             space.cli("server", "stop")  # the workers of its trial run would count towards our memory
-            time.sleep(2.1)  # no event is skipped in the first two seconds after an approval
+            settle(space)
         yield space
+
+
+def settle(space):
+    """No event is skipped in the first seconds after an approval, so make that a minute old."""
+    os.utime(space.home / paths.APPROVALS, (time.time() - 60,) * 2)
 
 
 def timed(space, command, payload):
@@ -113,10 +119,12 @@ def one_edit(space, command, name, base, text, pause=0.05):
     return took + timed(space, command, after)
 
 
-def race(space, work, name, base, edit, peers, runs, compare=True, between=lambda: None, chained=True):
+def race(
+    space, work, name, base, edit, peers, runs, compare=True, between=lambda: None, chained=True, also=()
+):
     """Every run is a new edit, to our last result if `chained`, which all get in a shuffled order.
 
-    With `compare`, all must leave the same bytes.
+    With `compare`, all must leave the same bytes. `also` holds further outcomes that count as work done.
     """
     rng, commands = random.Random(work), {"ours": OURS, **peers}
     times, logged = {who: [] for who in commands}, len(space.log())
@@ -139,7 +147,9 @@ def race(space, work, name, base, edit, peers, runs, compare=True, between=lambd
             break
     assert len(times["ours"]) == runs, f"{work}: too few edits were formatted"
     outcomes = set(space.outcomes()[logged:])
-    assert outcomes <= {"ok", "changed", "findings"}, f"{work}: our rule did not work: {space.log()[-1]}"
+    assert outcomes <= {"ok", "changed", "findings", *also}, (
+        f"{work}: our rule did not work: {space.log()[-1]}"
+    )
     for who in peers:
         row(work, times["ours"], who, times[who])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 from blade_hooks.engine.plan import Step
@@ -26,19 +25,16 @@ class Memory(NamedTuple):
 
     def of(self, form: Form, text: bytes) -> RuleResult | None:
         """The text may have been laid out since it was linted."""
-        for seen, rows in self._runs(form):
-            if not meaning.word_changes(seen, text):
-                return RuleResult(Case.DONE, seen, findings=tuple(Finding("", *row, b"") for row in rows))
-        return None
+        runs = dict((self.session.get(Linted, (self.key, form)) or Linted([])).runs)
+        alike = (one for one in runs if not meaning.word_changes(one, text))
+        if (seen := text if text in runs else next(alike, None)) is None:
+            return None
+        return RuleResult(Case.DONE, seen, findings=tuple(Finding("", *row, b"") for row in runs[seen]))
 
-    def keep(self, form: Form, made: RuleResult) -> None:
-        """The text before the edit stays too, as the linter may look again once the file is laid out."""
-        other = (run for run in self._runs(form) if meaning.word_changes(run[0], made.text))
-        runs = [(made.text, [one[1:4] for one in made.findings]), *islice(other, 1)]
+    def keep(self, form: Form, *results: RuleResult) -> None:
+        done = (one for one in results if one.case is Case.DONE)
+        runs = [(one.text, [finding[1:4] for finding in one.findings]) for one in done]
         self.session.put((self.key, form), Linted(runs))
-
-    def _runs(self, form: Form) -> list[tuple[bytes, list[tuple[int, str, str]]]]:
-        return (self.session.get(Linted, (self.key, form)) or Linted([])).runs
 
 
 def _may_fix_now(step: Step, edit: FileEdit, fix_command: bool) -> bool:
@@ -70,13 +66,14 @@ def run_and_cut(
         """A finding is told only if the earlier text lacks it. So if there are any, that is checked too."""
         made = run(form, text)
         if made.case is not Case.DONE or not made.findings:
+            if memory and made.case is Case.DONE and command.findings_status:
+                memory.keep(form, made)
             return made
-        old = (
-            RuleResult(Case.DONE, b"") if not edit.before.strip() else memory and memory.of(form, edit.before)
-        )
-        if memory:
-            memory.keep(form, made)
-        return fixes.marked(old or run(form, edit.before), made)
+        old = memory and memory.of(form, edit.before) if edit.before.strip() else RuleResult(Case.DONE, b"")
+        old = old or run(form, edit.before)
+        if memory:  # The earlier text stays too, as the linter may look again once the file is laid out.
+            memory.keep(form, made, old)
+        return fixes.marked(old, made)
 
     form = form_for(step, edit, command)
     made = judged(form, edit.text)

@@ -111,7 +111,7 @@ class SentBack(NamedTuple):
 
 
 class Linted(NamedTuple):
-    """The last texts of a file in which a linter found something, with the line, code and message of each."""
+    """The last texts of a file that a linter has seen, with the line, code and message of each finding."""
 
     runs: list[tuple[bytes, list[tuple[int, str, str]]]]  # the newest first
 

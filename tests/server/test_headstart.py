@@ -6,7 +6,7 @@ import time
 import pytest
 
 from blade_hooks.system import paths
-from tests.space import ESLINT_RULE, PRETTIER_RULE, wait_for
+from tests.space import BIN, ESLINT_RULE, PRETTIER_RULE, wait_for
 
 TRACED = {"BLADE_HOOKS_DEBUG": "server"}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells when a file is opened")
@@ -67,3 +67,13 @@ def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(
     reply = served.write("b.js", "f( 1 )\nf( 2 )\n", env=TRACED)
     assert (served.read("a.js"), served.read("b.js")) == ("f(1);\n", "f(1);\n\nf(2);\n")
     assert "prettier had a head start" not in reply.stderr and len(served.server()["workers"]) == 2
+
+
+def test_a_linter_runs_once_where_it_has_seen_the_earlier_text(space):
+    space.put(".venv/bin/ruff", f'#!/bin/sh\necho >> "$HOME/runs"\nexec "{BIN / "ruff"}" "$@"\n', True)
+    space.put("ruff.toml", "[lint]\nselect = ['F']\n")
+    space.settings({"run": "ruff check --fix {file_path}", "scope": "edited"})
+    space.write("a.py", "a = 1\n")
+    assert "F821" in space.edit("a.py", "a = 1", "a = one").model
+    assert "`one`" not in (told := space.edit("a.py", "a = one\n", "a = one\nb = two\n").model)
+    assert "`two`" in told and runs(space) == 3
