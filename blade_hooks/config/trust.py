@@ -13,6 +13,9 @@ from blade_hooks.errors import Problem
 from blade_hooks.system import files, git, paths
 
 VERSION = 1
+# `sees_all` is stored among the rules, where an older release passes over it. A new key would read as damage
+# there, and a project's pre-commit hook may well pin such a release.
+_SEES_ALL = {"one sees all": True, "none sees all": False}
 
 
 class Approval(NamedTuple):
@@ -49,7 +52,11 @@ def _parse(data: bytes, path: str) -> Approval:
         fields = json.loads(data)
         if fields.pop("version") > VERSION:
             raise Problem(f"{path} was written by a newer blade-hooks. Upgrade this one.")
-        return Approval(**fields | {key: tuple(fields[key]) for key in ("rules", "guards")})
+        rules = tuple(one for one in fields["rules"] if one not in _SEES_ALL)
+        sees_all = next(
+            (_SEES_ALL[one] for one in fields["rules"] if one in _SEES_ALL), None if rules else False
+        )
+        return Approval(**fields | {"rules": rules, "guards": tuple(fields["guards"]), "sees_all": sees_all})
     except (ValueError, TypeError, KeyError, AttributeError):
         raise Problem(f"the approval {path} is damaged. Approve again: blade-hooks trust") from None
 
@@ -86,7 +93,11 @@ def own(root: Path) -> Approval:
 
 
 def save(approval: Approval) -> None:
-    text = json.dumps({"version": VERSION, **approval._asdict()}, indent=1)
+    fields = approval._asdict()
+    sees_all = fields.pop("sees_all")
+    if approval.rules:
+        fields["rules"] += tuple(entry for entry, meaning in _SEES_ALL.items() if meaning is sees_all)
+    text = json.dumps({"version": VERSION, **fields}, indent=1)
     files.write(Path(_file(approval.root)), text.encode(), 0o600)
 
 

@@ -115,9 +115,9 @@ def test_an_approved_rule_that_comes_back_with_a_branch_is_not_missed(marked, el
 def test_an_approval_from_an_earlier_release_is_judged_by_its_settings(marked, elsewhere, rule):
     elsewhere.settings(PYTHON_RULE, pre=rule)
     stored = marked.home / paths.APPROVALS / f"{paths.digest(str(elsewhere.root))}.json"
-    stored.write_text(
-        json.dumps({k: v for k, v in json.loads(stored.read_text()).items() if k != "sees_all"})
-    )
+    fields = json.loads(stored.read_text())
+    assert [*fields] == ["version", "root", "rules", "guards", "tools", "on", "off"]  # which 0.3 can read
+    stored.write_text(json.dumps(fields | {"rules": [one for one in fields["rules"] if " " not in one]}))
     begin(marked)
     assert is_skipped(before_edit(marked)) == (rule is None)
 
