@@ -11,7 +11,7 @@ from blade_hooks import hook
 from blade_hooks.cli import logs, terminal, workspace
 from blade_hooks.cli.terminal import WARN, bold
 from blade_hooks.config import project
-from blade_hooks.engine import authors, events, plan
+from blade_hooks.engine import authors, edits, events, plan
 from blade_hooks.engine.effects import Journal
 from blade_hooks.errors import Problem
 from blade_hooks.model import FAILURES, WRITE, Action, Event, Outcome, Phase, Reply
@@ -51,14 +51,16 @@ def run(given: Sequence[Path], check: bool) -> int:
         own = pool.run if len(found) > 1 else run_cold
         return with_fallback(job, partial(control.run_job, server), own)
 
+    raw, shared = {"hook_event_name": Phase.POST.value, "tool_name": WRITE}, hook.new_effects(env)
+    event = Event("run", Phase.POST, cwd, tool=WRITE, by_hand=True, dry=check, raw=raw)
+    edits.work_ahead(event, [Action(WRITE, {"file_path": str(path)}) for path in found], shared)
+
     def work(path: Path) -> tuple[Path, Journal, Reply]:
-        effects = hook.new_effects(env)._replace(run_job=run_job)
-        values, raw = {"file_path": str(path)}, {"hook_event_name": Phase.POST.value, "tool_name": WRITE}
+        effects = hook.new_effects(env)._replace(run_job=run_job, found=shared.found)
+        values = {"file_path": str(path)}
         if (text := files.peek(path)) is not None:
             values["content"] = authors.decoded(text)
-        actions = (Action(WRITE, values),)
-        event = Event("run", Phase.POST, cwd, tool=WRITE, actions=actions, by_hand=True, dry=check, raw=raw)
-        return path, effects.journal, events.handle(event, effects)
+        return path, effects.journal, events.handle(event._replace(actions=(Action(WRITE, values),)), effects)
 
     threads = ThreadPoolExecutor(min(8, os.cpu_count() or 2))
     try:

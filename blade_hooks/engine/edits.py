@@ -58,6 +58,11 @@ def after(event: Event, done: Sequence[Action], own_name: str, effects: Effects)
     return [message for action, task in pairs for message in _run_after(event, action, task, effects)]
 
 
+def work_ahead(event: Event, done: Sequence[Action], effects: Effects) -> None:
+    """For actions that will each have an event of their own, and share what `effects` has found."""
+    _run_ahead([_after_call(event, action, event.tool, effects) for action in done], effects)
+
+
 def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> list[Message]:
     if not action.path or action.tool not in (WRITE, EDIT):
         return task.messages + actions.run(task.steps, task.edit_of, effects)

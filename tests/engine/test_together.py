@@ -63,7 +63,12 @@ def by_command(space, names):
     return space.shell("\n".join(lines)).model
 
 
-@pytest.mark.parametrize("write", [by_file_tool, by_script, by_command])
+def by_hand(space, names):
+    (space.home / "calls").write_text("")
+    return space.cli("run", *(space.put(name, WRITTEN[name]) for name in names), status=None)
+
+
+@pytest.mark.parametrize("write", [by_file_tool, by_script, by_command, by_hand])
 def test_many_files_end_as_each_would_alone(space, write):
     alone, each = Space(space.base / "alone"), 0
     try:
@@ -76,7 +81,8 @@ def test_many_files_end_as_each_would_alone(space, write):
         assert {name: space.read(name) for name in WRITTEN} == {name: alone.read(name) for name in WRITTEN}
     finally:
         alone.close()
-    assert space.read("src/dirty.py").startswith(OLD) and "g = 'a'" in space.read("own/single.py")
+    assert space.read("src/dirty.py").startswith(OLD) == (write is not by_hand)
+    assert "g = 'a'" in space.read("own/single.py")
     assert "finding.py" in said and calls(space) < each - together.FEW
     assert not [*space.root.glob("**/.ruff_cache"), *space.runtime.glob("copy-*")]
 
