@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from blade_hooks.engine import actions, authors, plan, projects, together, turns, warmup
+from blade_hooks.engine import actions, authors, plan, projects, shortcut, together, turns, warmup
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
 from blade_hooks.engine.replies import Message, To
@@ -69,7 +69,9 @@ def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> l
     path, owner = task.path, projects.owner(event, action.path, effects)
     if any(step.calls and not step.skip for step in task.steps):
         effects.begin(path, partial(warmup.first_jobs, task.steps, path, effects))
-        warmup.expect(owner, path, effects)
+        effects.warm_up(warmup.for_file(owner, path, effects, read=True))
+        if shortcut.is_marked(event):
+            warmup.expect(owner, path, effects)
     if turns.watches(owner, path):
         turns.note(path, task.edit_of(path, now := files.peek(path) or b"").before, now, effects)
     return task.run(effects)

@@ -63,10 +63,11 @@ def _before(event: Event, effects: Effects) -> list[Message]:
 
 
 def _prepare(event: Event, action: Action, owner: project.Project, path: Path, effects: Effects) -> None:
-    if action.tool == READ:
+    effects.warm_up(warmup.for_file(owner, path, effects, read=action.tool == READ))
+    if action.tool != READ or shortcut.is_marked(event):
         warmup.expect(owner, path, effects)
+    if action.tool == READ:
         return
-    effects.warm_up(warmup.for_file(owner, path, effects, read=False))
     if tree.awaits_look(effects.session, path):  # this call would hide when the file last changed
         tree.look(event, owner, effects)
     if action.removes and turns.watches(owner, path):

@@ -30,6 +30,11 @@ def _file(event: Event) -> str:
     return f"{paths.home()}/{paths.MARKS}/{event.mark}"
 
 
+def is_marked(event: Event) -> bool:
+    """Whether the session's next edit will probably come with no event before it."""
+    return bool(event.mark) and paths.exists(_file(event))
+
+
 def missed(event: Event, effects: Effects) -> list[Message]:
     """An unapproved rule does not run, but the user must hear so even if its event was skipped."""
     found = projects.loaded(effects).values() if event.mark else ()
@@ -38,7 +43,7 @@ def missed(event: Event, effects: Effects) -> list[Message]:
         return []
     effects.session.put(None, SeesAll())
     waiting = [(one, rule) for one, rule in rules if rule.identity in one.unapproved and not one.switched_off]
-    if not waiting or not paths.exists(_file(event)):
+    if not waiting or not is_marked(event):
         return []
     return replies.unapproved(waiting[0][1], waiting[0][0].root, effects.session)
 

@@ -39,7 +39,7 @@ def for_file(owner: Project, path: Path, effects: Effects, read: bool) -> Iterat
 
 
 def expect(owner: Project, path: Path, effects: Effects) -> None:
-    """Tell the server of a file that the agent has read or written, and so may edit next."""
+    """Tell the server of a file that the agent may have edited by the time that its next hook is launched."""
 
     def afresh() -> Iterator[Job]:
         root = project.roots(owner.root, path)[0]
@@ -47,7 +47,6 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
         return first_jobs(steps, path, effects._replace(found={}))
 
     effects.expect(path, afresh)
-    effects.warm_up(for_file(owner, path, effects, read=True))
 
 
 def first_jobs(steps: Sequence[Step], path: Path, effects: Effects) -> Iterator[Job]:

@@ -1,7 +1,7 @@
 """Starting a file's tools before the engine asks for them. A wrong guess costs only processor time.
 
 The launcher's Python takes several milliseconds to start, but the edit is on the disk already. So when a hook
-is launched, we look whether a file that the agent has read or written has just changed.
+is launched, we look whether a file that the agent was expected to edit has just changed.
 """
 
 import contextlib
@@ -41,7 +41,8 @@ class HeadStart:
         for _ in files.openings(launcher.parent):
             for path, (old, jobs) in list(self.expected.items()):
                 if (stamp := files.stamp(path)) and stamp != old:
-                    self.expect(path, jobs)
+                    with self.lock:
+                        self.expected.pop(path, None)
                     if time.time() - stamp[2] / 1e9 < _RECENT:
                         self.begin(path, jobs)
 

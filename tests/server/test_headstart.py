@@ -19,7 +19,7 @@ def counted(served):
     served.put("suffix", "")
     served.put("a.go", "a\n")
     served.settings("gofmt -w {file_path}")
-    served.pre("Read", file_path=str(served.root / "a.go"))
+    served.pre("Edit", file_path=str(served.root / "a.go"))
     return served
 
 
@@ -49,7 +49,7 @@ def test_a_tool_starts_with_the_launcher_and_runs_once(counted):
 @on_linux
 @pytest.mark.parametrize("command", ["disable", "trust --revoke", "nest"])
 def test_nothing_starts_once_the_rule_may_not_run(counted, command):
-    counted.pre("Read", file_path=str(counted.put("sub/a.go", "a\n")))
+    counted.pre("Edit", file_path=str(counted.put("sub/a.go", "a\n")))
     if command == "nest":
         counted.put("sub/.blade-hooks/settings.json", {"disableAllHooks": True})
     else:
@@ -77,3 +77,12 @@ def test_a_linter_runs_once_where_it_has_seen_the_earlier_text(space):
     assert "F821" in space.edit("a.py", "a = 1", "a = one").model
     assert "`one`" not in (told := space.edit("a.py", "a = one\n", "a = one\nb = two\n").model)
     assert "`two`" in told and runs(space) == 3
+
+
+@on_linux
+def test_a_save_just_before_an_edit_starts_nothing(counted):
+    counted.edit("a.go", "a", "b c")
+    counted.put("a.go", "saved\n")
+    counted.pre("Edit", file_path=str(counted.root / "a.go"))
+    counted.edit("a.go", "saved", "d e")
+    assert (counted.read("a.go"), runs(counted)) == ("de\n", 2)
