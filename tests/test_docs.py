@@ -52,6 +52,8 @@ def test_the_examples_work_and_the_links_lead_somewhere(served, page):
 
 # For each script that the docs show: the arguments of its short form, and what it then prints.
 SHORT_FORMS = {
+    "scripts/benchmark speed presets --runs 9": ("--only gofmt", "| gofmt"),
+    "scripts/benchmark speed native black prettier --every-event --runs 8": ("--runs 3", "| gofmt"),
     "scripts/test": ("--collect-only -q", "test_the_main_job"),
     "scripts/test tests/agents": ("--collect-only -q", "[codex]"),
     "scripts/benchmark faults": ("--share 0.004", "'wrong files': 0"),
@@ -66,7 +68,7 @@ SHORT_FORMS = {
     "scripts/catalogue": ("-k test_sample", " passed"),
     "scripts/catalogue -k rustfmt": ("", " passed"),
 }
-SLOW = re.compile("windows|catalogue|environments|all-agents|commands|writes|benchmark$")
+SLOW = re.compile("every-event|windows|catalogue|environments|all-agents|commands|writes|benchmark$")
 
 
 def test_every_script_in_the_docs_has_a_short_form():
