@@ -8,12 +8,15 @@ import os
 import re
 import shutil
 import sys
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from blade_hooks.system import files, paths
+from blade_hooks.system import files, limits, paths
+
+_CONFIG_NAME = re.compile(
+    rb"""(?<=["'])[^"'\0\n*]+\.(?:toml|jsonc?|ya?ml)(?=["'])|(?<!\S)[\w.~/-]+\.ya?ml(?!\S)"""
+)
+_MOST_CONFIGS = 1000
 
 
 def within(mirror: str, path: Path | str) -> Path:
@@ -62,22 +65,50 @@ def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -
     files and packages. Configs are copied, as a tool may follow a link and count paths from where it leads.
     """
     with new_mirror() as mirror:
-        taken = defaultdict[Path, set[str]](set)  # by folder, the names that lead to a copy
-        for path, text in texts.items():
+        listed = {folder: _names_in(folder) for folder in _folders_above(texts)}
+        own = {folder / name for folder, names in listed.items() for name in names.intersection(configs)}
+        copied = {
+            path: moved
+            for path, text in with_those_named(own).items()
+            if text is not None and ((moved := _moved(text, top, mirror)) != text or path in own)
+        } | dict(texts)
+        for path, text in copied.items():
             mode = 0o700 if os.access(path, os.X_OK) else 0o600
             files.write_private(str(within(mirror, path)), text, mode)
-            for child, folder in pairwise((path, *paths.upward(path.parent))):
-                taken[folder].add(child.name)
-        for folder, names in taken.items():
+        for folder in _folders_above(copied):
             near, copy = paths.inside(folder, top.parent), within(mirror, folder)
-            for name in _names_in(folder) - names:
+            for name in (listed.get(folder) or _names_in(folder)) - _names_in(copy):
                 if sys.platform != "linux" and paths.exists(f"{copy}/{name}"):
                     continue  # the same name in another letter case
-                if name in configs and (config := files.peek(folder / name)) is not None:
-                    files.write_private(f"{copy}/{name}", config)
-                elif near or name.startswith((".", "node_modules")):
+                if near or name.startswith((".", "node_modules")):
                     files.link(os.path.join(folder, name), os.path.join(copy, name))
         yield mirror
+
+
+def with_those_named(configs: Iterable[Path]) -> dict[Path, bytes | None]:
+    """The texts of these configs, and of any that they may extend. None stands for one that is not there."""
+    found, pending = dict[Path, bytes | None](), list(configs)
+    while pending and len(found) < _MOST_CONFIGS:
+        if (config := pending.pop(0)) not in found:
+            found[config] = text = files.peek(config, limits.SETTINGS)
+            names = (os.path.expanduser(os.fsdecode(name)) for name in _CONFIG_NAME.findall(text or b""))
+            pending += (paths.absolute(name, config.parent) for name in names)
+    return found
+
+
+def _moved(config: bytes, top: Path, mirror: str) -> bytes:
+    """The config with its absolute paths into the project turned to the mirror, where they match a copy."""
+    if paths.exists(top.joinpath(*top.parts[1:])):  # in a project at /app, "/app" may mean its folder `app`
+        return config
+    inner = os.fsencode(paths.slashed(within(mirror, top)))
+    for name in map(os.fsencode, {paths.slashed(top), paths.shown(top)}):
+        if name in config:
+            config = re.sub(rb"(?<![\w./*~-])%s(?![\w.-])" % re.escape(name), lambda _: inner, config)
+    return config
+
+
+def _folders_above(some: Iterable[Path]) -> set[Path]:
+    return {folder for parent in {path.parent for path in some} for folder in paths.upward(parent)}
 
 
 def _names_in(folder: Path) -> set[str]:

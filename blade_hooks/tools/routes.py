@@ -18,7 +18,6 @@ _BAD_FLAG = re.compile(
     r"(?i)(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument)|flag provided but not"
     r"|is not expected in this context"
 )
-_CONFIG_NAME = re.compile(r"""["']([^"'\0\n]+\.(?:toml|jsonc?|ya?ml))["']""")
 _PLAIN = re.compile(r"[A-Za-z0-9_.+ -]+")
 RunJob = Callable[[Job], process.Result]
 _GARBLED = "the file is not UTF-8, which the tool would garble"
@@ -93,14 +92,8 @@ def takes_many(launch: Launch) -> bool:
     absolute = re.compile(
         rf"""["'](?:~/|\$\{{?[A-Z]|{re.escape(paths.slashed(Path(*launch.top.parts[:2])))})"""
     )
-    if absolute.search(repr(launch.call.options).replace("=", "'")):
-        return False
-    for config in configs:  # The list grows by the configs that these extend.
-        if absolute.search(text := os.fsdecode(files.peek(config) or b"")):
-            return False
-        named = (paths.absolute(name, config.parent) for name in _CONFIG_NAME.findall(text))
-        configs += [one for one in named if one not in configs]
-    return True
+    texts = [os.fsdecode(text) for text in copies.with_those_named(configs).values() if text]
+    return not any(map(absolute.search, [repr(launch.call.options).replace("=", "'"), *texts]))
 
 
 def run_on_many(

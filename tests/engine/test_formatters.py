@@ -375,3 +375,14 @@ def test_a_chain_leaves_a_broken_file_whichever_tool_notices(space):
     space.settings("isort {file_path} && black {file_path}")
     space.write("a.py", MESSY + "def (\n")
     assert space.read("a.py") == MESSY + "def (\n"
+
+
+@pytest.mark.parametrize("where", ["ruff.toml", "tools/base.toml"])
+def test_an_absolute_pattern_in_a_config_matches_the_copy_too(space, where):
+    space.put("ruff.toml", "extend = 'tools/base.toml'\n")
+    space.put(where, f"[format]\nexclude = ['{space.root.as_posix()}/made/*']\n")
+    space.put("tidy", '#!/bin/sh\nruff format --force-exclude --no-cache "$1"\n', True)
+    space.settings({"run": "./tidy {file_path}", "scope": "edited"})
+    for name in ("made/a.py", "a.py"):
+        space.write(name, "a=1\n")
+    assert (space.read("made/a.py"), space.read("a.py")) == ("a=1\n", "a = 1\n")

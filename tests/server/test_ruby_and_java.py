@@ -240,7 +240,7 @@ def test_ktlint_on_a_copy_equals_cold(real):
     tool, path = TOOLS["ktlint"], real.space.root / "Sample.kt"
 
     def outcome(run):
-        with copies.mirrored(path, b"fun Bad_name( ){\nprintln(1)}\n", real.space.root, ()) as prefix:
+        with copies.mirrored({path: b"fun Bad_name( ){\nprintln(1)}\n"}, real.space.root, ()) as prefix:
             copy = copies.within(prefix, path)
             job = real.job(installed("ktlint"), "--format", copy, name=path.name, tool=tool)
             result = run(job._replace(cwd=copy.parent)).without(prefix)
