@@ -17,6 +17,7 @@ class Finding(NamedTuple):
     fix: tuple[Replacement, ...] = ()  # if the tool has a safe one, and says what it is
     new: bool | None = None  # whether the edit has caused it; None if the earlier text was not checked
     cell: int = 0  # in a notebook: the cell, from 1, in which `line` counts
+    column: int = 0  # from 1, and only for a kind of finding that no layout can settle
 
 
 class Case(Enum):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from blade_hooks.engine import authors, guards, replies, runner
+from blade_hooks.engine import authors, feedback, guards, replies, runner
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.replies import Message, To
@@ -13,6 +13,7 @@ from blade_hooks.engine.session import Handled
 from blade_hooks.errors import Problem, describe
 from blade_hooks.model import EDIT, WRITE, FileEdit, Phase
 from blade_hooks.results import Case, RuleResult
+from blade_hooks.scope import fixes
 from blade_hooks.system import files, paths, text
 
 EditOf = Callable[[Path, bytes], FileEdit]  # from a file and its present text
@@ -27,18 +28,20 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
     written = first.rule.phase is Phase.POST and first.action.tool in (WRITE, EDIT)
     path = first.path if written or any(step.calls for step in due) else None  # else no rule needs its text
     key = paths.digest(event.phase, event.call, first.values, rules, effects.tool_env(), first.place.trusted)
+    may_repeat = event.phase in (Phase.PRE, Phase.POST)  # any other event is told from its repeat as a whole
     try:
         with files.lock(str(path or key), time.monotonic() + 30 + sum(s.rule.timeout for s in due) / 1000):
             if path and effects.after_crash:
                 files.sweep(path)
-            if (seen := effects.session.get(Handled, key)) and _is_repeat(seen, first):
+            if (seen := may_repeat and effects.session.get(Handled, key)) and _is_repeat(seen, first):
                 effects.journal.trace("this event has been handled already")
                 return replies.repeated(seen)
             if written and path and not path.is_file():
                 return replies.skipped(first._replace(skip="there is no such file", notable=True), effects)
             messages += _apply(due, path, edit_of, effects)
-            stamp = files.stamp(first.path or "")
-            effects.session.put(key, Handled(stamp, time.time(), event.via, replies.denial(messages)))
+            if may_repeat:
+                stamp = files.stamp(first.path or "")
+                effects.session.put(key, Handled(stamp, time.time(), event.via, replies.denial(messages)))
     except Exception as error:  # even a bug of ours must not lift a guard
         messages += replies.problem(event, first.root, first.path, reason := describe(error), effects)
         messages += _fail_closed(due, reason)
@@ -46,8 +49,7 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
 
 
 def _is_repeat(seen: Handled, step: Step) -> bool:
-    unchanged = seen.stamp == files.stamp(step.path or "")
-    return unchanged and seen.is_repeated_by(step.event) and step.event.phase in (Phase.PRE, Phase.POST)
+    return seen.stamp == files.stamp(step.path or "") and seen.is_repeated_by(step.event)
 
 
 def _fail_closed(unrun: Sequence[Step], why: str) -> list[Message]:
@@ -90,8 +92,12 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
 
 def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
     """A later rule may have settled a finding, as by breaking a long line. So the linter looks once more."""
-    has_news = run.result.case is Case.DONE and any(one.new for one in run.result.findings)
-    if has_news and run.result.text != edit.text and run.step.only_known_tools:
+    news = [one for one in run.result.findings if one.new] if run.result.case is Case.DONE else []
+    if news and run.result.text != edit.text and run.step.only_known_tools:
+        if len(news) <= feedback.MOST_FINDINGS and all(
+            lasting := [fixes.followed(one, edit.text) for one in news]
+        ):
+            return run._replace(result=run.result._replace(findings=tuple(filter(None, lasting))))
         again = runner.run(run.step, edit, effects).result
         if again.case is Case.DONE and again.text == edit.text:
             return run._replace(result=run.result._replace(findings=again.findings))

@@ -177,15 +177,9 @@ def why_not(
     step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str], effects: Effects
 ) -> str:
     """Why a known tool does not get the file, or ""."""
-    key = _call_key(step, call), path, text
-    return effects.once(key, partial(_why_not, step, call, path, text, env, effects))
-
-
-def _why_not(
-    step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str], effects: Effects
-) -> str:
-    root, leader = step.place.root, None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
-    reason = ignore.reason(call, leader, path, text, step.place)
+    place, leader = step.place, None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
+    by_name, root = partial(ignore.by_name, call, leader, path, place), place.root
+    reason = effects.once((_call_key(step, call), path), by_name) or ignore.by_text(call.tool, text)
     is_ignored = partial(git.ignores, path, root, env)
     # A check may well cover a personal file that init has written, though git ignores it.
     if not reason and not step.event.from_init and effects.once((git.ignores, path, root), is_ignored):
@@ -193,7 +187,9 @@ def _why_not(
     # A guard sees every file, and so does a call that may only be a check.
     if reason or step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):
         return reason
-    return protected.reason(path, text, root, step.rule.fields.get("files", ()), bool(step.rule.source))
+    named, checked = tuple(step.rule.fields.get("files", ())), bool(step.rule.source)
+    key = protected.reason, path, hash(text), root, named, checked
+    return effects.once(key, partial(protected.reason, path, text, root, named, checked))
 
 
 def too_old(prepared: Launch) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -15,7 +15,7 @@ from blade_hooks.engine.session import Unfinished, Unformatted, UnnamedWrite
 from blade_hooks.model import EDIT, WRITE, Action, Event, FileEdit, Phase
 from blade_hooks.system import files, paths
 
-_Item = TypeVar("_Item")
+_Item = TypeVar("_Item", Unfinished, UnnamedWrite)
 _SPARE_SECONDS = 60  # before the event's deadline, no further file is begun
 
 
@@ -52,8 +52,8 @@ def after(event: Event, done: Sequence[Action], own_name: str, effects: Effects)
     """Give the rules to each action of a call that has ended."""
     tasks = [_after_call(event, action, own_name, effects) for action in done]
     _run_ahead(tasks, effects)
-    if len(tasks) > together.FEW:  # A head start would repeat the work that has just been done.
-        effects = effects._replace(begin=lambda *_: None)
+    if len(tasks) > together.FEW:  # Working ahead on so many files would only hold up the next event.
+        effects = effects._replace(begin=lambda *_: None, warm_up=lambda _: None)
     pairs = zip(done, tasks, strict=True)
     return [message for action, task in pairs for message in _run_after(event, action, task, effects)]
 
@@ -68,7 +68,7 @@ def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> l
         return task.messages + actions.run(task.steps, task.edit_of, effects)
     path, owner = task.path, projects.owner(event, action.path, effects)
     if any(step.calls and not step.skip for step in task.steps):
-        effects.begin(path, partial(warmup.first_jobs, task.steps, path, effects))
+        effects.begin(path, warmup.first_jobs(task.steps, path, effects))
         effects.warm_up(warmup.for_file(owner, path, effects, read=True))
         if shortcut.is_marked(event):
             warmup.expect(owner, path, effects)
@@ -94,8 +94,8 @@ def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> 
 
     # Each task is made again when its turn comes, as the file may have changed by then.
     early = [task for task in map(task_for, records) if task] if len(records) > together.FEW else []
-    _run_ahead(early, effects)
-    return [*(said for task in early for said in task.messages), *_for_each(one, records, event, effects)]
+    messages = _for_each(one, records, _run_ahead(early, effects), event, effects)
+    return [*(said for task in early for said in task.messages), *messages]
 
 
 def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> list[Message]:
@@ -120,20 +120,25 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
         return messages
 
     tasks = {record[:2]: task_for(record) for record in records}  # by author and file
-    _run_ahead(tasks.values(), effects)
-    return _for_each(one, records, event, effects)
+    return _for_each(one, records, _run_ahead(tasks.values(), effects), event, effects)
 
 
-def _run_ahead(tasks: Collection[_Task | None], effects: Effects) -> None:
-    if len(tasks) > together.FEW:
-        due = (task for task in tasks if task and together.is_possible(task.steps))
-        work = ((one.steps, one.edit_of(one.path, text)) for one in due if (text := files.peek(one.path)))
-        together.run_ahead(work, effects)
+def _run_ahead(tasks: Collection[_Task | None], effects: Effects) -> set[str]:
+    """Gives the files whose tools have all answered."""
+    many = tasks if len(tasks) > together.FEW else ()
+    due = (task for task in many if task and together.is_possible(task.steps))
+    work = ((one.steps, one.edit_of(one.path, text)) for one in due if (text := files.peek(one.path)))
+    return set(map(str, together.run_ahead(work, effects)))
 
 
 def _for_each(
-    work: Callable[[_Item], list[Message]], items: Sequence[_Item], event: Event, effects: Effects
+    work: Callable[[_Item], list[Message]],
+    items: Sequence[_Item],
+    ready: set[str],
+    event: Event,
+    effects: Effects,
 ) -> list[Message]:
+    """Only the files that must wait for a tool get threads. For those that are `ready`, that is slower."""
     late = Message(
         To.USER, "blade-hooks: too many files have changed for one event. The rest follow at the next."
     )
@@ -141,13 +146,13 @@ def _for_each(
     def in_time(item: _Item) -> list[Message]:
         return work(item) if time.monotonic() < effects.deadline - _SPARE_SECONDS else [late]
 
-    results: Iterable[list[Message]] = map(in_time, items)
-    if len(items) > together.FEW and _may_run_in_parallel(event, effects):
-        from concurrent.futures import ThreadPoolExecutor
+    if len(items) - len(ready) <= together.FEW or not _may_run_in_parallel(event, effects):
+        return [message for item in items for message in in_time(item)]
+    from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:
-            results = list(threads.map(in_time, items))
-    return [message for messages in results for message in messages]
+    with ThreadPoolExecutor(min(8, (os.cpu_count() or 1) + 1)) as threads:
+        begun = [(item, item.path not in ready and threads.submit(in_time, item)) for item in items]
+        return [said for item, future in begun for said in (future.result() if future else in_time(item))]
 
 
 def _may_run_in_parallel(event: Event, effects: Effects) -> bool:

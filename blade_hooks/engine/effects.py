@@ -15,7 +15,8 @@ from blade_hooks.errors import Problem
 from blade_hooks.system import diffs, log, process, text
 from blade_hooks.tools.launch import Job, run_cold
 
-FirstJobs = Callable[[], Iterable[Job]]  # makes a file's jobs from its present text and settings
+Found = dict[object, Any]  # see Effects.once
+FirstJobs = Callable[[Found], Iterable[Job]]  # makes a file's jobs from its present text and settings
 _Answer = TypeVar("_Answer")
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 _VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
@@ -56,7 +57,7 @@ class Effects(NamedTuple):
     agent_variables: tuple[str, ...]  # prefixes of the variables that belong to agents
     journal: Journal
     deadline: float
-    found: dict[object, Any]  # see `once`
+    found: Found
     session: Session = Session(None)
     run_job: Callable[[Job], process.Result] = run_cold
     # A server runs these jobs, and this work, once it has replied.
@@ -64,7 +65,7 @@ class Effects(NamedTuple):
     later: Callable[[Callable[[], None]], None] = lambda work: work()
     # A server starts a file's jobs side by side: `expect` when the file is next edited, and `begin` now.
     expect: Callable[[Path, FirstJobs], None] = lambda *_: None
-    begin: Callable[[Path, FirstJobs], None] = lambda *_: None
+    begin: Callable[[Path, Iterable[Job]], None] = lambda *_: None
     after_crash: bool = False  # a server died while it had this event
 
     @staticmethod

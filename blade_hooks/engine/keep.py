@@ -66,7 +66,7 @@ def run_and_cut(
         """A finding is told only if the earlier text lacks it. So if there are any, that is checked too."""
         made = run(form, text)
         if made.case is not Case.DONE or not made.findings:
-            if memory and made.case is Case.DONE and command.findings_status:
+            if memory and made.case is Case.DONE and command.findings_status and not edit.finished:
                 memory.keep(form, made)
             return made
         old = memory and memory.of(form, edit.before) if edit.before.strip() else RuleResult(Case.DONE, b"")

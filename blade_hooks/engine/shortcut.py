@@ -41,7 +41,8 @@ def missed(event: Event, effects: Effects) -> list[Message]:
     rules = [(one, rule) for one in found for rule in one.rules if rule.sees_all]
     if not rules:
         return []
-    effects.session.put(None, SeesAll())
+    if effects.session.get(SeesAll, None) is None:
+        effects.session.put(None, SeesAll())
     waiting = [(one, rule) for one, rule in rules if rule.identity in one.unapproved and not one.switched_off]
     if not waiting or not is_marked(event):
         return []

@@ -24,15 +24,16 @@ def is_possible(steps: Sequence[Step]) -> bool:
     return any(call.command and call.command.many is not None for step in steps for call in step.calls)
 
 
-def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects) -> None:
-    """Each tool gets what the one before it has made. A file that goes another way gets its own calls."""
+def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects) -> set[Path]:
+    """Each tool gets what the one before it has made. Gives the files that will need no call of their own."""
     edits, queues = dict[Path, FileEdit](), dict[Path, Iterator[_Due]]()
     for steps, edit in work:
         edits[edit.path], queues[edit.path] = edit, warmup.launches(steps, edit, effects)
-    texts = {path: edit.text for path, edit in edits.items()}
+    texts, ready = {path: edit.text for path, edit in edits.items()}, set(edits)
     while due := {path: one for path in texts if (one := next(queues[path], None))}:
         due = {p: one for p, one in due.items() if not one[0].after_fixes or texts[p] != edits[p].text}
         made = _run(due, texts, effects)
+        ready -= due.keys() - made.keys()
         held = {path: texts[path] for path, (_, _, form) in due.items() if form is not Form.ALL}
         made = {path: text for path, text in made.items() if _form(due[path]) is due[path][2]}
         # To cut a change down, the tool must also see the file without the agent's lines.
@@ -45,6 +46,7 @@ def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects)
         }
         _run(due, parts, effects)
         texts = held | made | parts
+    return ready
 
 
 def _part_to_prove(one: _Due, edit: FileEdit, whole: bytes, earlier: bytes) -> bytes | None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from blade_hooks.config import project
 from blade_hooks.config.project import Project
-from blade_hooks.engine import commands, keep, plan, runner
-from blade_hooks.engine.effects import Effects
+from blade_hooks.engine import commands, keep, plan, projects, runner
+from blade_hooks.engine.effects import Effects, Found
 from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, FileEdit
@@ -41,10 +41,10 @@ def for_file(owner: Project, path: Path, effects: Effects, read: bool) -> Iterat
 def expect(owner: Project, path: Path, effects: Effects) -> None:
     """Tell the server of a file that the agent may have edited by the time that its next hook is launched."""
 
-    def afresh() -> Iterator[Job]:
-        root = project.roots(owner.root, path)[0]
-        steps = plan.due_after(project.load(root, effects.env), path, EDIT)
-        return first_jobs(steps, path, effects._replace(found={}))
+    def afresh(found: Found) -> Iterator[Job]:
+        anew = effects._replace(found=found)
+        present = projects.at(project.roots(owner.root, path)[0], anew)
+        yield from first_jobs(plan.due_after(present, path, EDIT), path, anew)
 
     effects.expect(path, afresh)
 

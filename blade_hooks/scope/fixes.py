@@ -4,11 +4,13 @@ import bisect
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 from blade_hooks.results import Case, Finding, Replacement, RuleResult
 from blade_hooks.scope import diff, lines
 
 _NUMBER = re.compile(r"\b\d+\b")
+_COMMENT = re.compile(rb"#|/[/*]")
 _PASSES = 10  # one fix can make way for another; ESLint stops at the same count
 
 
@@ -54,6 +56,26 @@ def new_findings(old: RuleResult, now: RuleResult) -> set[Finding]:
         if near := [index for index in (after, after - 1) if 0 <= index < len(rivals)]:
             del rivals[min(near, key=lambda index: abs(rivals[index].line - line))]
     return {one for rivals in alike.values() for one in rivals}
+
+
+def followed(finding: Finding, text: bytes) -> Finding | None:
+    """Where a finding stands once its text has been laid out as `text`. None if only its linter can tell."""
+    old, new, row = diff.lines(finding.text), diff.lines(text), finding.line - 1
+    lead = b"".join(old[row : row + 1])[: finding.column]
+    if not lead.isascii() or not _spelling(lead[-1:]) or _spelling(finding.text) != _spelling(text):
+        return None
+    first = min(row, text.count(b"\n", 0, diff.common_ends(finding.text, text)[0]))
+    wanted = len(_spelling(b"".join([*old[first:row], lead])))
+    counts = enumerate(accumulate(len(_spelling(line)) for line in new[first:]), first + 1)
+    line = next(number for number, count in counts if count >= wanted)
+    # It may have come within the reach of a comment that silences it.
+    if any(map(_COMMENT.search, new[max(0, line - 2) : line])):
+        return None
+    return finding._replace(line=line, text=text, column=0)
+
+
+def _spelling(text: bytes) -> bytes:
+    return text.translate(None, b" \t\r\n\\\"'(),;")
 
 
 def _line(finding: Finding) -> int:

@@ -26,7 +26,8 @@ def word_changes(old: bytes, new: bytes) -> set[tuple[bytes, int]]:
 
 def is_layout(suffix: str, old: bytes, new: bytes) -> bool:
     """Whether a formatter only laid the text out. One with a plugin may also drop or add an import."""
-    a, b = (diff.plain(text).translate(None, _NOT_LETTERS).lower() for text in (old, new))
+    head, tail = diff.common_ends(old, new)
+    a, b = (diff.plain(t[head : len(t) - tail]).translate(None, _NOT_LETTERS).lower() for t in (old, new))
     verdict = a == b or same(suffix, old, new)
     return not word_changes(old, new) if verdict is None else verdict
 

@@ -60,7 +60,7 @@ def placed(finding: Finding) -> Finding:
     """A finding in a notebook, as one in its code."""
     seen = code(finding.text) or b""
     earlier = sum(one.count("\n") + 2 for one in _cells(seen)[: max(0, finding.cell - 1)])
-    return finding._replace(line=earlier + 1 + finding.line, text=seen, fix=(), cell=0)
+    return finding._replace(line=earlier + 1 + finding.line, text=seen, fix=(), cell=0, column=0)
 
 
 def place(code: bytes, line: int) -> str:

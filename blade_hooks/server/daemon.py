@@ -161,14 +161,16 @@ class _Server:
         trace = partial(effects.journal.trace, topic="server")
         trace(f"answered by server {os.getpid()}")
         expected, chores, jobs = dict[Path, FirstJobs](), list[Callable[[], None]](), list[Iterable[Job]]()
-        run_job = partial(self.ahead.run, trace=trace, launched=self.door.launch_time(channel))
+        launched = self.door.launch_time(channel)
+        run_job = partial(self.ahead.run, trace=trace, launched=launched)
+        effects = effects._replace(found=self.ahead.take_found(effects.env, launched))
         effects = effects._replace(expect=expected.__setitem__, begin=self.ahead.begin)
         effects = effects._replace(run_job=run_job, warm_up=jobs.append, later=chores.append)
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
         reply = self.respond(args, cwd, payload, effects)
         self.ahead.tidy()
         for path, plan in expected.items():
-            self.ahead.expect(path, plan)
+            self.ahead.expect(path, plan, effects.env)
         self.send(channel, ("reply", *reply))
         return [*chores, *(partial(self.warm_up, some) for some in jobs)]
 

@@ -67,7 +67,10 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 def write_private(name: str, data: bytes, mode: int = 0o600) -> None:
     """A short-lived note of our own. Not atomic, as its readers treat a torn one as absent."""
-    if not paths.exists(folder := os.path.dirname(name)):
+    if sys.platform != "win32" and paths.exists(name):
+        with contextlib.suppress(OSError):
+            os.unlink(name)  # ext4 takes ten times as long over a file that is emptied and written again
+    elif not paths.exists(folder := os.path.dirname(name)):
         os.makedirs(folder, paths.PRIVATE, exist_ok=True)
     with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(data)

@@ -16,7 +16,7 @@ _CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n(?s:.*?)^>{7}", re
 
 
 @lru_cache(maxsize=128)
-def _by_name(files: tuple[str, ...]) -> re.Pattern[str] | None:
+def _name_pattern(files: tuple[str, ...]) -> re.Pattern[str] | None:
     """Matching the name alone keeps `*.js` off the files in a folder called next.js."""
     if any("/" in pattern or pattern.startswith("!") for pattern in files):
         return None
@@ -41,8 +41,8 @@ def first_version(command: Command, path: Path) -> str:
 
 
 def _lists(tool: Tool, path: Path, root: Path) -> bool:
-    if by_name := _by_name(tool.files):
-        return bool(by_name.match(path.name))
+    if pattern := _name_pattern(tool.files):
+        return bool(pattern.match(path.name))
     with_folders = any("/" in pattern for pattern in tool.files)
     return patterns.matches(tool.files, path if with_folders else root / path.name, root)
 
@@ -54,15 +54,17 @@ def unfit(text: bytes) -> str:
     return "the file has merge conflict markers" if first and _CONFLICT.match(text, first.start()) else ""
 
 
-def reason(call: Call, leader: Tool | None, path: Path, text: bytes, place: Place) -> str:
-    """Why the tool does not get the file, or "". It also keeps out of what its leader excludes."""
+def by_text(tool: Tool, text: bytes) -> str:
+    """Why the tool does not get a file that has this text, or ""."""
+    is_marked = tool.skip_marker and re.search(tool.skip_marker.encode(), text)
+    return unfit(text) or (f"the file tells {tool.name} to skip it" if is_marked else "")
+
+
+def by_name(call: Call, leader: Tool | None, path: Path, place: Place) -> str:
+    """The same, whatever its text. The tool also keeps out of what its leader excludes."""
     tool, root = call.tool, place.root
     if not takes(tool, path, root, call.command):
         return f"not a file type for {tool.name}"
-    if why := unfit(text):
-        return why
-    if tool.skip_marker and re.search(tool.skip_marker.encode(), text):
-        return f"the file tells {tool.name} to skip it"
     for listing in _ignore_files(call, path, place):
         if patterns.listed(path, [(listing.parent, listing)]):
             return f"{paths.shown(listing, root)} lists it"

@@ -1,5 +1,6 @@
 """Tools that start before the engine asks for them, and never give an outdated answer."""
 
+import re
 import sys
 import time
 
@@ -86,3 +87,24 @@ def test_a_save_just_before_an_edit_starts_nothing(counted):
     counted.pre("Edit", file_path=str(counted.root / "a.go"))
     counted.edit("a.go", "saved", "d e")
     assert (counted.read("a.go"), runs(counted)) == ("de\n", 2)
+
+
+@pytest.mark.parametrize(
+    ("written", "told", "more_runs"),
+    [
+        (f"print({'1234567, ' * 12}missing)", "a.py:15: F821", 0),
+        ("print( len('é'),\n  missing)", "a.py:2: F821", 0),
+        ("print( 'é', missing)", "a.py:2: F821", 1),
+        ("print(missing\n)  # noqa: F821", "", 1),
+        ("if a: pass", "", 1),
+    ],
+)
+def test_a_finding_is_followed_through_the_layout_or_else_looked_for_again(space, written, told, more_runs):
+    space.put(".venv/bin/ruff", f'#!/bin/sh\necho >> "$HOME/runs"\nexec "{BIN / "ruff"}" "$@"\n', True)
+    space.put("ruff.toml", "[lint]\nselect = ['F', 'E7']\n")
+    space.settings(
+        [{"run": f"ruff {job} {{file_path}}", "scope": "edited"} for job in ("check --fix", "format")]
+    )
+    space.write("a.py", "a = 1\n")
+    said = space.edit("a.py", "a = 1\n", f"a = 1\n{written}\n").model
+    assert re.findall(r"a\.py:\d+: \w+", said) == [told] * bool(told) and runs(space) == 4 + more_runs
