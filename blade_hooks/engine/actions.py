@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from blade_hooks.engine import authors, feedback, guards, replies, runner
+from blade_hooks.engine import authors, feedback, guards, keep, replies, runner
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Route, Step
 from blade_hooks.engine.replies import Message, To
@@ -15,6 +15,7 @@ from blade_hooks.model import EDIT, WRITE, FileEdit, Phase
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.scope import fixes
 from blade_hooks.system import files, paths, text
+from blade_hooks.tools.launch import Form
 
 EditOf = Callable[[Path, bytes], FileEdit]  # from a file and its present text
 _TRIES = 3
@@ -104,30 +105,50 @@ def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
     return run
 
 
-def _side_by_side(steps: Sequence[Step], edit: FileEdit, effects: Effects) -> list[Run]:
-    """For tools that only report, and so cannot depend on each other."""
+def _at_once(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> list[Run]:
+    """Run the first step. While it is only a linter, the next ones run beside it, on the same text."""
+    count = 1
+    while edit and count < len(steps) and _may_overlap(steps[count - 1], steps[count], edit):
+        count += 1
+    if count == 1:
+        return [runner.run(steps[0], edit, effects)]
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor() as threads:
-        return list(threads.map(lambda step: runner.run(step, edit, effects), steps))
+        others = [threads.submit(runner.run, step, edit, effects) for step in steps[1:count]]
+        return [runner.run(steps[0], edit, effects), *(other.result() for other in others)]
+
+
+def _may_overlap(step: Step, following: Step, edit: FileEdit) -> bool:
+    """A linter whose fixes wait seldom changes the text, and a known tool's run can be thrown away."""
+    if any(one.rule.is_guard or not one.only_known_tools for one in (step, following)):
+        return False
+    return all(
+        call.command and keep.form_for(step, edit, call.command) is not Form.ALL for call in step.calls
+    )
+
+
+def _still_holds(run: Run, step: Step, text: bytes) -> bool:
+    """Whether a run that began early stands for the step on this text. A timeout is not waited for twice."""
+    return run.step is step and (run.given == text or run.result.case is Case.TIMED_OUT)
 
 
 def _in_order(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> Iterator[Run]:
     """The text is written before a step that works in place, and at the end. Raises files.Overtaken."""
     found = text = on_disk = edit.text if edit else b""
     must_verify = False  # whether to check at the end that the file holds our text
+    ready: list[Run] = []  # of this step and the next ones
     for index, step in enumerate(steps):
         if step.after_fixes and text == found:
             continue
-        rest = steps[index:]
-        if edit and len(rest) > 1 and all(one.only_reports and not one.rule.is_guard for one in rest):
-            due = [one for one in rest if not one.after_fixes or text != found]
-            yield from _side_by_side(due, edit._replace(text=text), effects)
-            must_verify = True
-            break
         if edit and step.route is Route.IN_PLACE:
             files.replace(edit.path, on_disk, text)
-        yield (done := runner.run(step, edit and edit._replace(text=text), effects))
+        if not (ready and _still_holds(ready[0], step, text)):
+            due = [one for one in steps[index:] if not one.after_fixes or text != found]
+            ready = _at_once(due, edit and edit._replace(text=text), effects)
+        if (done := ready.pop(0)).given != text:
+            done = done._replace(given=text, result=done.result._replace(text=text))
+        yield done
         text = done.result.text
         must_verify |= bool(done.result.findings) or step.route is Route.COPY
         on_disk = text if step.route is Route.IN_PLACE else on_disk

@@ -67,10 +67,6 @@ class Step(NamedTuple):
         return self.holds_fixes and any(call.fixes for call in self.calls)
 
     @property
-    def only_reports(self) -> bool:
-        return self.only_known_tools and calls.only_report(self.calls)
-
-    @property
     def only_known_tools(self) -> bool:
         return _all_known(self.rule, self.calls)
 

@@ -34,6 +34,7 @@ def serve(new_effects: NewEffects, respond: Respond) -> None:
     door = client.Door()
     os.chdir("/")
     gc.freeze()
+    sys.setswitchinterval(0.0005)  # else a thread whose tool has answered may wait 5 ms for its turn
     _Server(door, new_effects, respond).run()
 
 

@@ -4,6 +4,7 @@
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const disk = require("./node_disk.cjs");
+const inParts = require("./prettier_in_parts.cjs");
 const sources = require("./node_sources.cjs");
 
 // Tools keep hold of the streams that they first see, so these stay the same from file to file.
@@ -110,7 +111,8 @@ async function answer(folder, request) {
   if (stale) return { stale };
   for (const [key, { subject }] of answers) if (changed.some((name) => name !== subject)) answers.delete(key);
   const key = JSON.stringify([request.args, request.text]);
-  const reply = answers.get(key)?.reply ?? (await call(folder, request));
+  const run = (asked) => call(folder, asked);
+  const reply = answers.get(key)?.reply ?? (await (path.basename(folder) === "prettier" ? inParts.format(folder, request, run) : run(request)));
   answers.delete(key);
   if ("status" in reply && !request.copy && sources.seesAll()) answers.set(key, { subject: request.path, reply });
   if (answers.size > MOST_ANSWERS) answers.delete(answers.keys().next().value);
