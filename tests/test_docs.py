@@ -58,7 +58,7 @@ SHORT_FORMS = {
     "scripts/test tests/agents": ("--collect-only -q", "[codex]"),
     "scripts/benchmark faults": ("--share 0.004", "'wrong files': 0"),
     "scripts/benchmark commands --runs 3": ("--runs 1", "| Files in the tree"),
-    "scripts/benchmark black_in_parts": ("--edits 4", "'differences': 0"),
+    "scripts/benchmark in_parts prettier": ("--edits 4", "'differences': 0"),
     "scripts/benchmark exactness": ("--edits 40 --only gofmt", "\n0 failed turns"),
     "scripts/benchmark writes": ("--runs 1 --files 1000 --codemod 20", "| ruff | 20 of 20"),
     "scripts/benchmark": ("speed black native idle --runs 3", "| gofmt"),

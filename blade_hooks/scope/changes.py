@@ -17,6 +17,7 @@ from blade_hooks.scope.diff import Hunk
 _LAYOUT = b" \t\r\n\f\"'`(),;*_-\\\xef\xbb\xbf"
 _BRACKET = re.compile(rb"""\\.|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?:^|\s)(?:#|//).*|([][(){}])""")
 _OPENS_BLOCK = re.compile(rb"\{\s*(?://.*|/\*.*\*/)?$")
+_MAY_GO_ON = re.compile(rb"[([{\\]")
 _LONGEST_STATEMENT = 40  # lines; a longer one is taken line by line
 
 
@@ -71,8 +72,8 @@ def _statements(lines: Sequence[bytes]) -> list[Statement]:
     found: list[Statement] = []
     start = 0
     while start < len(lines):
-        stop = _continues(lines, start)
-        if said := essence(b"".join(lines[start:stop])):
+        stop = _continues(lines, start) if _MAY_GO_ON.search(lines[start]) else start + 1
+        if said := essence(lines[start] if stop == start + 1 else b"".join(lines[start:stop])):
             found.append(Statement(start, stop, said))
         elif found and lines[start].strip():  # a lone ")" or quote
             found[-1] = found[-1]._replace(end=stop)
@@ -128,15 +129,16 @@ def _regrouped(old: list[Statement], new: list[Statement]) -> Iterator[Pair]:
 
 
 def _spelling(statements: list[Statement]) -> bytes:
-    return b"".join(statement.essence for statement in statements)
+    return statements[0].essence if len(statements) == 1 else b"".join([one.essence for one in statements])
 
 
 def _finest(pairs: list[Pair]) -> Iterator[Pair]:
     """Split each run whose essence changed into single statements, if they moved or match one to one."""
-    altered = [pair for pair in pairs if _spelling(pair[0]) != _spelling(pair[1])]
+    same = [_spelling(old) == _spelling(new) for old, new in pairs]
+    altered = [pair for pair, is_same in zip(pairs, same, strict=True) if not is_same]
     moved = {s.essence for old, _ in altered for s in old} & {s.essence for _, new in altered for s in new}
-    for old, new in pairs:
-        if _spelling(old) == _spelling(new):
+    for (old, new), is_same in zip(pairs, same, strict=True):
+        if is_same:
             yield old, new
         elif not old or not new or any(one.essence in moved for one in (*old, *new)):
             yield from (([], [one]) for one in new)

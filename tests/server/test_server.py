@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.black_in_parts import black_in_parts
+from benchmarks.in_parts import in_parts
 from blade_hooks.server.pool import Pool
 from blade_hooks.tools import presets
 from blade_hooks.tools.launch import Job, run_cold
@@ -65,9 +65,10 @@ def test_warm_equals_cold_in_bytes_status_and_messages(space, monkeypatch, name,
             assert warm == cold or (warm is None and b"Traceback" in cold.stderr), text
 
 
-def test_black_in_parts_equals_cold_black(space, monkeypatch):
+@pytest.mark.parametrize("tool", ["black", "prettier"])
+def test_formatting_in_parts_equals_the_cold_tool(space, monkeypatch, tool):
     monkeypatch.setenv("HOME", str(space.home))
-    counts = black_in_parts(space, edits=60, largest=20_000)
+    counts = in_parts(space, tool, edits=48, largest=20_000)
     assert counts["differences"] == 0 and counts["in parts"] > 0
 
 
