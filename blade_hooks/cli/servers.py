@@ -1,6 +1,7 @@
 """server status and server stop."""
 
 import json
+from collections import Counter
 
 from blade_hooks.cli import terminal
 from blade_hooks.cli.terminal import BAD, DIM, GOOD, Styled, dim
@@ -23,6 +24,8 @@ def status(as_json: bool) -> None:
             said = f"pid {worker['pid']}, {worker['jobs']} jobs, {worker['kib'] // 1024} MiB"
             tools = " and ".join(worker["tools"]) or "starting"
             terminal.say(f"  {tools}: {said}", dim(f"  {worker['interpreter']}"))
+        for tool, count in Counter(server.get("waiting", ())).items():
+            terminal.say(f"  {tool}: {count} started ahead")
 
 
 def stop() -> None:

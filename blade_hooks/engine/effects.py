@@ -13,7 +13,7 @@ from blade_hooks.config.schema import LONGEST_TIMEOUT
 from blade_hooks.engine.session import Session
 from blade_hooks.errors import Problem
 from blade_hooks.system import diffs, log, process, text
-from blade_hooks.tools.launch import Job, run_cold
+from blade_hooks.tools.launch import Form, Job, Launch, run_cold
 
 Found = dict[object, Any]  # see Effects.once
 FirstJobs = Callable[[Found], Iterable[Job]]  # makes a file's jobs from its present text and settings
@@ -63,6 +63,7 @@ class Effects(NamedTuple):
     # A server runs these jobs, and this work, once it has replied.
     warm_up: Callable[[Iterable[Job]], None] = lambda _: None
     later: Callable[[Callable[[], None]], None] = lambda work: work()
+    start_ahead: Callable[[Launch, Form], None] = lambda *_: None  # for a tool that can wait for its text
     # A server starts a file's jobs side by side: `expect` when the file is next edited, and `begin` now.
     expect: Callable[[Path, FirstJobs], None] = lambda *_: None
     begin: Callable[[Path, Iterable[Job]], None] = lambda *_: None

@@ -13,7 +13,7 @@ from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, FileEdit
 from blade_hooks.scope import notebook
-from blade_hooks.system import files
+from blade_hooks.system import files, paths
 from blade_hooks.tools.calls import Call
 from blade_hooks.tools.launch import Form, Job, Launch
 
@@ -31,7 +31,9 @@ def for_file(owner: Project, path: Path, effects: Effects, read: bool) -> Iterat
         text = (read and files.peek(path)) or call.tool.sample.messy.encode()
         if found := _launch(step, call, _in_a_turn(path, text), effects):
             prepared, form = found
-            job = prepared.job(form, text, time.monotonic() + 30)
+            job, may_wait = prepared.job(form, text, time.monotonic() + 30), call.tool.reads_first is not None
+            if may_wait and paths.exists(path) and (prepared.on_stdin(form) or prepared.on_copy(form, path)):
+                effects.start_ahead(prepared, form)
             if prepared.on_stdin(form) and prepared.command.kind != "check":
                 yield job
             elif call.tool.version:  # asking for that loads the tool, and touches no file

@@ -166,6 +166,7 @@ class _Server:
         run_job = partial(self.ahead.run, trace=trace, launched=launched)
         effects = effects._replace(found=self.ahead.take_found(effects.env, launched))
         effects = effects._replace(expect=expected.__setitem__, begin=self.ahead.begin)
+        effects = effects._replace(start_ahead=self.pool.waiting.start)
         effects = effects._replace(run_job=run_job, warm_up=jobs.append, later=chores.append)
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
         reply = self.respond(args, cwd, payload, effects)

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blade_hooks.engine.effects import FirstJobs, Found
-from blade_hooks.server.pool import Pool, Trace
-from blade_hooks.server.worker import PATIENCE
+from blade_hooks.server.pool import Pool
+from blade_hooks.server.worker import PATIENCE, Trace
 from blade_hooks.system import files, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools.launch import Job

@@ -51,10 +51,10 @@ class Kind(NamedTuple):
 
 def copy_of(job: Job) -> Path | None:
     """The copy that the tool works on, if it does not get the text on stdin."""
-    return copies.within(mirror, job.path) if (mirror := _mirror_of(job)) else None
+    return copies.within(mirror, job.path) if (mirror := mirror_of(job)) else None
 
 
-def _mirror_of(job: Job) -> str:
+def mirror_of(job: Job) -> str:
     ending = str(copies.within("?", job.path))[1:]
     mirrors = (
         _BEFORE_A_PATH.sub("", word).removesuffix(ending) for word in job.argv[1:] if word.endswith(ending)
@@ -122,7 +122,7 @@ def _on_windows(job: Job) -> Kind | None:
         return None
     if job.tool.program in _REPEATABLE and (python := windows_commands.python_of(program)):
         return _for_python(job, python)
-    cwd = copies.original(_mirror_of(job), job.cwd)
+    cwd = copies.original(mirror_of(job), job.cwd)
     try:
         (node, script), env = windows_commands.resolve([program], cwd, job.env)
     except (OSError, ValueError):  # it is no batch file that only starts a script
@@ -150,7 +150,7 @@ def _for_node(job: Job, head: str) -> Kind | None:
             env["NODE_PATH"] = os.pathsep.join(filter(None, (folders[1], env.get("NODE_PATH"))))
     elif not _NODE.match(head):
         return None
-    cwd, package = copies.original(_mirror_of(job), job.cwd), _PACKAGE.match(str(paths.real(script)))
+    cwd, package = copies.original(mirror_of(job), job.cwd), _PACKAGE.match(str(paths.real(script)))
     if not package or not (node := locate.on_path("node", cwd, env)):
         return None
     if package[1] in _RESIDENT:
@@ -160,7 +160,7 @@ def _for_node(job: Job, head: str) -> Kind | None:
 
 def _in_archive(job: Job) -> Kind | None:
     """Yarn's Plug'n'Play has Node read the script through a loader, which NODE_OPTIONS names."""
-    package, cwd = _PACKAGE.match(paths.slashed(job.argv[1])), copies.original(_mirror_of(job), job.cwd)
+    package, cwd = _PACKAGE.match(paths.slashed(job.argv[1])), copies.original(mirror_of(job), job.cwd)
     if not package or package[1] not in _RESIDENT or not (node := locate.on_path("node", cwd, job.env)):
         return None
     return _resident(node, (package[0],), cwd, dict(job.env), job.argv[1])._replace(words=2)

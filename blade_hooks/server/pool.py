@@ -11,7 +11,8 @@ from blade_hooks.server.jvm import Jvm
 from blade_hooks.server.kinds import Kind, Way, copy_of, is_worth_learning, kind_for
 from blade_hooks.server.rubocop import RubocopServer
 from blade_hooks.server.spares import Spares
-from blade_hooks.server.worker import PATIENCE, Lasting, Message, Worker
+from blade_hooks.server.waiting import Waiting
+from blade_hooks.server.worker import PATIENCE, Lasting, Message, Trace, Worker
 from blade_hooks.system import files, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools.launch import Job, run_cold
@@ -23,7 +24,6 @@ _LARGEST_KIB, _UNMEASURED_KIB = 2 * _GIB, 64 * 1024
 _IDLE_SECONDS, _SECOND_IDLE_SECONDS, _IN_USE_SECONDS = 15 * 60, 20, 120
 _CLASSES: dict[Way, type[Worker]] = {Way.SPARE: Spares, Way.ARCHIVE: Jvm, Way.SERVER: RubocopServer}
 _UNVOUCHED = "its worker cannot vouch for this version, or this failure"
-Trace = Callable[[str], None]
 
 
 def _budget_kib() -> int:
@@ -57,11 +57,13 @@ class Pool:
         self.changed = threading.Condition()
         self.learnt: set[tuple[str, Path]] = set()
         self.unfit: dict[Kind, str] = {}
+        self.waiting = Waiting()
         self.closed = False
         self.deaths = 0  # of workers, since the last job that one finished
 
     def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
-        return with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
+        early = self.waiting.run(job, trace)
+        return early or with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
 
     def warm_up(self, job: Job) -> None:
         """Start the job's worker, or let one that has started learn from the job's file."""
@@ -171,6 +173,7 @@ class Pool:
             self.changed.notify_all()
 
     def tidy(self) -> None:
+        self.waiting.tidy()
         with self.changed:
             kinds = set()
             for worker in list(self.workers):
@@ -180,10 +183,12 @@ class Pool:
                     self._remove(worker)
 
     def close(self) -> None:
+        self.waiting.close()
         with self.changed:
             self.closed = True
             for worker in list(self.workers):
                 self._remove(worker)
 
     def status(self) -> dict[str, Any]:
-        return {"workers": [worker.status() for worker in list(self.workers)], "deaths": self.deaths}
+        workers = [worker.status() for worker in list(self.workers)]
+        return {"workers": workers, "waiting": self.waiting.status(), "deaths": self.deaths}

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from blade_hooks.server.kinds import Kind, copy_of
@@ -11,6 +12,7 @@ from blade_hooks.tools.launch import Job
 
 PATIENCE, START_PATIENCE = 1.0, 10.0  # seconds to wait for a busy or silent worker, and for a new one
 Message = dict[str, Any]
+Trace = Callable[[str], None]
 
 
 def reply_of(status: int, stdout: bytes, stderr: bytes) -> Message:

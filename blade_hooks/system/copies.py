@@ -65,7 +65,7 @@ def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -
     files and packages. Configs are copied, as a tool may follow a link and count paths from where it leads.
     """
     with new_mirror() as mirror:
-        listed = {folder: _names_in(folder) for folder in _folders_above(texts)}
+        listed = {folder: names_in(folder) for folder in _folders_above(texts)}
         own = {folder / name for folder, names in listed.items() for name in names.intersection(configs)}
         copied = {
             path: moved
@@ -77,7 +77,7 @@ def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -
             files.write_private(str(within(mirror, path)), text, mode)
         for folder in _folders_above(copied):
             near, copy = paths.inside(folder, top.parent), within(mirror, folder)
-            for name in (listed.get(folder) or _names_in(folder)) - _names_in(copy):
+            for name in (listed.get(folder) or names_in(folder)) - names_in(copy):
                 if sys.platform != "linux" and paths.exists(f"{copy}/{name}"):
                     continue  # the same name in another letter case
                 if near or name.startswith((".", "node_modules")):
@@ -111,7 +111,7 @@ def _folders_above(some: Iterable[Path]) -> set[Path]:
     return {folder for parent in {path.parent for path in some} for folder in paths.upward(parent)}
 
 
-def _names_in(folder: Path) -> set[str]:
+def names_in(folder: Path) -> set[str]:
     with contextlib.suppress(OSError):
         return set(os.listdir(folder))
     return set()

@@ -6,9 +6,9 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from blade_hooks.errors import Problem
 from blade_hooks.system import limits, paths
@@ -19,6 +19,24 @@ else:
     from blade_hooks.system import posix_files as _native
 
 rename, link, openings = _native.rename, _native.link, _native.openings
+
+
+class Lease(NamedTuple):
+    seconds: float  # after which the system lets others in all the same
+    open_with: Callable[[bytes], None]  # gives the file a text, and lets them in
+
+
+@contextlib.contextmanager
+def held_shut(path: Path) -> Iterator[Lease]:
+    """Whoever opens the file must wait. Raises OSError, as it does on any system but Linux."""
+    with open(path, "r+b") as file:
+
+        def open_with(data: bytes) -> None:
+            with file:
+                file.write(data)
+                file.truncate()
+
+        yield Lease(_native.shut(file), open_with)
 
 
 def read(path: Path | str, limit: int = limits.FILE) -> bytes | None:

@@ -69,13 +69,20 @@ def _watching(path: Path, expected: bytes, probe: Path | None) -> Iterator[Calla
         yield is_at
 
 
-def _lease(file: IO[bytes]) -> int | None:
+def shut(file: IO[bytes]) -> float:
+    """Make others wait to open the file until we close it. Gives how many seconds that is sure to last."""
+    if refusal := _lease(file, readers_too=True):
+        raise OSError(refusal, os.strerror(refusal))
+    return 0.9 * int(Path("/proc/sys/fs/lease-break-time").read_text())
+
+
+def _lease(file: IO[bytes], readers_too: bool = False) -> int | None:
     """Ask to be told of writers. Gives the error's number, or 0."""
     if sys.platform != "linux":
         return errno.ENOSYS
     try:
         fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default, SIGIO, would end us
-        return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK if readers_too else fcntl.F_RDLCK)
     except OSError as error:
         return error.errno
 

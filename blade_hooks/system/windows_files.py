@@ -96,6 +96,11 @@ def try_lock(name: str) -> Callable[[], None] | None:
     return lambda: None  # a full disk must not stop guards, and `replace` is safe without a lock
 
 
+def shut(file: IO[bytes]) -> float:
+    """Windows refuses those who open a file that is held, and cannot make them wait."""
+    raise OSError
+
+
 def openings(folder: Path) -> Iterator[None]:
     """Windows does not tell when a file is opened."""
     yield from ()

@@ -47,10 +47,15 @@ class Job(NamedTuple):
         """The same for two jobs that give the same result at the same moment."""
         return self.argv, self.cwd, tuple(self.env.items()), self.text
 
+    @property
+    def cold_env(self) -> dict[str, str]:
+        """The variables for a process of its own."""
+        added = self.tool.cold_env.items()
+        return {**self.env, **{name: new.replace(f"${name}", self.env.get(name, "")) for name, new in added}}
+
 
 def run_cold(job: Job) -> process.Result:
-    added = {name: new.replace(f"${name}", job.env.get(name, "")) for name, new in job.tool.cold_env.items()}
-    return process.run(job.argv, job.cwd, {**job.env, **added}, job.deadline, job.text)
+    return process.run(job.argv, job.cwd, job.cold_env, job.deadline, job.text)
 
 
 class Launch(NamedTuple):

@@ -118,6 +118,8 @@ class Tool(NamedTuple):
     env: Mapping[str, str] = {}  # variables that keep it off the network
     cold_env: Mapping[str, str] = {}  # more of them, on stdin without a worker; $NAME is the old value
     server: Mapping[str, Sequence[str]] = {}  # if it has RuboCop's: `start` arguments, and files to `watch`
+    # To be started ahead: all that it may read before its text, besides its configs and what those name.
+    reads_first: tuple[str, ...] | None = None
     skip_marker: str = ""  # text in a file that tells it to stay away, which on stdin it overlooks
     ignore_files: tuple[str, ...] = ()  # gitignore-style
     excludes: tuple[Exclude, ...] = ()

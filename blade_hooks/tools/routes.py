@@ -3,7 +3,8 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from blade_hooks.results import Case, RuleResult
@@ -65,14 +66,31 @@ def _on_copy(launch: Launch, form: Form, text: bytes, deadline: float, run_job: 
     tool, command = launch.call.tool, launch.command
     if not launch.on_copy(form, launch.path):
         return RuleResult(Case.DONE, text)
-    with copies.mirrored({launch.path: text}, launch.top, tool.config_names) as mirror:
-        argv = launch.on_copy(form, copy := copies.within(mirror, launch.path)) or ()
-        job = launch.job(form, b"", deadline)._replace(argv=argv, cwd=launch.folder_in(mirror))
-        exit = run_job(job._replace(tool=tool._replace(cold_env={}))).without(mirror)
-        made = text if form is Form.CHECK else files.peek(copy) or b""
+    with _job_on_copy(launch, form, text, deadline) as (job, mirror):
+        exit = run_job(job).without(mirror)
+        made = text if form is Form.CHECK else files.peek(copies.within(mirror, launch.path)) or b""
     if form is Form.CHECK and command.report and exit.status in (0, *command.findings_status):
         return output.from_report(tool, command, exit, text)
     return _checked(output.from_lines(tool, command, exit, made), text)
+
+
+@contextmanager
+def _job_on_copy(launch: Launch, form: Form, text: bytes, deadline: float) -> Iterator[tuple[Job, str]]:
+    """Gives the job and its mirror."""
+    tool = launch.call.tool._replace(cold_env={})
+    with copies.mirrored({launch.path: text}, launch.top, tool.config_names) as mirror:
+        argv = launch.on_copy(form, copies.within(mirror, launch.path)) or ()
+        yield Job(tool, argv, launch.folder_in(mirror), launch.env, launch.path, b"", deadline), mirror
+
+
+@contextmanager
+def job_for(launch: Launch, form: Form, text: bytes, deadline: float) -> Iterator[Job]:
+    """The job with which `run` would begin."""
+    if launch.on_stdin(form):
+        yield launch.job(form, text, deadline)
+    else:
+        with _job_on_copy(launch, form, text, deadline) as (job, _):
+            yield job
 
 
 def form_for_many(command: Command, due: Form) -> Form:

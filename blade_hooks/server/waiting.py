@@ -1,0 +1,140 @@
+"""Warmth for a tool in any language: its very command is started ahead, and waits where it reads its text.
+
+On stdin, it waits for a pipe. On a copy, Linux holds it in its open() while we have a lease on that file.
+It has read its configs by then, so it is thrown away if any of those has changed.
+"""
+
+import contextlib
+import os
+import threading
+import time
+from pathlib import Path
+
+from blade_hooks.server import watched
+from blade_hooks.server.kinds import copy_of, mirror_of
+from blade_hooks.server.spares import AHEAD, Started
+from blade_hooks.server.worker import Trace
+from blade_hooks.system import copies, files
+from blade_hooks.system.process import LATE, Result
+from blade_hooks.tools import routes
+from blade_hooks.tools.launch import Form, Job, Launch
+
+_MOST = 6
+_IDLE_SECONDS = 10 * 60
+
+
+def _key(job: Job) -> object:
+    """The same for two jobs that differ only in their text and their mirror."""
+    mirror = mirror_of(job)
+    words = tuple(copies.with_real_names(mirror, os.fsencode(word)) for word in job.argv)
+    return words, copies.original(mirror, job.cwd), *job.cold_env.items()
+
+
+def _feed(sink: int, text: bytes) -> None:
+    with contextlib.suppress(OSError), open(sink, "wb") as pipe:
+        pipe.write(text)
+
+
+class _Waiter:
+    """Raises OSError if it cannot be made to wait."""
+
+    def __init__(self, launch: Launch, form: Form) -> None:
+        with contextlib.ExitStack() as stack:
+            text = files.peek(launch.path) or b""
+            self.job = job = stack.enter_context(routes.job_for(launch, form, text, 0))
+            self.key, self.read, self.began = _key(job), watched.of(job), time.monotonic()
+            source, self.sink = os.pipe()
+            stack.callback(os.close, self.sink)
+            try:
+                self.lease = stack.enter_context(files.held_shut(copy)) if (copy := copy_of(job)) else None
+                self.started = Started(job.argv, job.cwd, job.cold_env, source)
+            finally:
+                os.close(source)
+            stack.callback(self.started.end)
+            self.end = stack.pop_all().close
+
+    def is_waiting(self) -> bool:
+        patience = self.lease.seconds if self.lease else _IDLE_SECONDS
+        return self.started.child.poll() is None and time.monotonic() - self.began < patience
+
+    def run(self, job: Job) -> Result | None:
+        copy, own = copy_of(job), copy_of(self.job)
+        if self.lease and copy:
+            self.lease.open_with(files.peek(copy) or b"")
+        threading.Thread(target=_feed, args=(os.dup(self.sink), job.text), daemon=True).start()
+        with open(
+            os.devnull, "wb"
+        ) as nowhere:  # This closes our end of the pipe, and keeps its number taken.
+            os.dup2(nowhere.fileno(), self.sink, inheritable=False)
+        if (result := self.started.result(job.deadline)) and copy and own:
+            files.write_private(str(copy), files.peek(own) or b"")
+            old, new = (os.fsencode(mirror_of(one)) for one in (self.job, job))
+            return Result(result.status, result.stdout.replace(old, new), result.stderr.replace(old, new))
+        return result
+
+
+class Waiting:
+    def __init__(self) -> None:
+        self.waiters: list[_Waiter] = []  # the oldest first
+        self.lock = threading.RLock()
+
+    def start(self, launch: Launch, form: Form) -> None:
+        """Have the tool ready for the file's next edit."""
+        with self.lock, contextlib.suppress(OSError):
+            with routes.job_for(launch, form, b"", 0) as job:
+                self._weed(job)
+            # A lease that is half gone would probably end before the edit.
+            fresh = (
+                one
+                for one in self.waiters
+                if not one.lease or time.monotonic() - one.began < one.lease.seconds / 2
+            )
+            for _ in range(AHEAD - [one.key for one in fresh].count(_key(job))):
+                self.waiters.append(_Waiter(launch, form))
+            while len(self.waiters) > _MOST:
+                self.waiters.pop(0).end()
+
+    def run(self, job: Job, trace: Trace) -> Result | None:
+        """None leaves the job to the pool."""
+        if job.tool.reads_first is None:
+            return None
+        with self.lock:
+            if changed := self._weed(job):
+                trace(f"{job.tool.name} was started ahead in vain: {changed} has changed")
+            if not (waiter := next((one for one in self.waiters if one.key == _key(job)), None)):
+                return None
+            self.waiters.remove(waiter)
+        try:
+            if result := waiter.run(job):
+                trace(f"{job.tool.name} ran warm: it was started ahead")
+            return result
+        except TimeoutError:
+            return LATE
+        except OSError:
+            return None
+        finally:
+            waiter.end()
+
+    def _weed(self, job: Job) -> Path | None:
+        """End those that could not do the job as a new process would. Gives a file that has changed."""
+        key, read, changed = _key(job), watched.of(job), None
+        for one in [one for one in self.waiters if one.key == key and one.read != read]:
+            changed = next(iter(one.read.items() ^ read.items()))[0]
+            self.waiters.remove(one)
+            one.end()
+        self.tidy()
+        return changed
+
+    def tidy(self) -> None:
+        with self.lock:
+            for one in [one for one in self.waiters if not one.is_waiting()]:
+                self.waiters.remove(one)
+                one.end()
+
+    def close(self) -> None:
+        with self.lock:
+            while self.waiters:
+                self.waiters.pop().end()
+
+    def status(self) -> list[str]:
+        return [one.job.tool.name for one in list(self.waiters)]

@@ -1,0 +1,54 @@
+"""The files that a tool may have read before its text. Its preset names some, and those name others."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from string import Template
+
+from blade_hooks.server.kinds import mirror_of
+from blade_hooks.system import copies, files, paths
+from blade_hooks.tools.launch import Job
+
+_LARGEST_CONFIG, _MOST = 64 * 1024, 500
+# A config may name a file as a word, in quotes, or as the rest of a line.
+_NAMES = [
+    re.compile(one) for one in (r"[^\s\"'=,;\[\]]+", r"[\"']([^\"'\n]+)[\"']", r"(?m)[=:-] *(\S.*?)\s*$")
+]
+_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")  # a file of such a type may name still others
+
+
+def of(job: Job) -> dict[Path, object]:
+    """Each with its stamp. For a tool on a copy, also the folders that the mirror has listed."""
+    mirror = mirror_of(job)
+    cwd, found = copies.original(mirror, job.cwd), dict[Path, object]()
+    folders = dict.fromkeys([*paths.upward(job.path.parent), *paths.upward(cwd)])
+    listed = [Template(one).safe_substitute(job.env) for one in job.tool.reads_first or ()]
+    configs = [
+        Path(folder, match)
+        for name in (*job.tool.config_names, *listed)
+        for folder in ([cwd] if os.path.isabs(name) else folders)
+        for match in (glob.glob(name, root_dir=folder) if "*" in name else [name])
+        if paths.exists(os.path.join(folder, match))
+    ]
+    configs += _named("\n".join(f"={word}" for word in job.argv if str(job.path) not in word), [cwd], job)
+    for config in configs:  # The list grows as we go.
+        if config not in found:
+            found[config] = files.stamp(config)
+            text = files.peek(config, _LARGEST_CONFIG) if len(found) < _MOST else None
+            for other in _named(os.fsdecode(text or b""), [config.parent, cwd], job):
+                if other.suffix in _SETTINGS:
+                    configs.append(other)
+                else:
+                    found[other] = files.stamp(other)
+    near = paths.upward(job.path.parent, cwd) if mirror and paths.inside(job.path, cwd) else ()
+    return found | {folder: frozenset(copies.names_in(folder)) for folder in near}
+
+
+def _named(text: str, folders: list[Path], job: Job) -> Iterator[Path]:
+    names = {name for pattern in _NAMES for name in pattern.findall(text) if "\0" not in name}
+    for name in (re.sub(r"^~(?=/)", lambda _: job.env.get("HOME", ""), one) for one in names):
+        for path in {os.path.join(folder, name) for folder in folders}:
+            if paths.exists(path) and os.path.isfile(path) and paths.real(path) != job.path:
+                yield Path(path)
