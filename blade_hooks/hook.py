@@ -41,7 +41,7 @@ def respond(args: Sequence[str], cwd: str, payload: bytes, effects: Effects) -> 
     except Exception as error:
         faults.append(describe(error))
     journal.entries += [{"host": host.name, "outcome": Outcome.ERROR, "reason": fault} for fault in faults]
-    trace, unlogged = journal.write()
+    trace, unlogged = journal.write(effects.later)
     if unlogged:
         trace += f"blade-hooks: {unlogged}\n"
         if effects.session.first_time(unlogged):

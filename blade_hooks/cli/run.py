@@ -92,7 +92,7 @@ def _show(
     heard: set[str],
     check: bool,
 ) -> None:
-    trace, unlogged = ("", "") if check else journal.write()
+    trace, unlogged = ("", "") if check else journal.write(lambda work: work())
     terminal.block(trace + unlogged, "", error=True)
     outcomes = [entry["outcome"] for entry in journal.entries]
     ranked = (*FAILURES, Outcome.FINDINGS, Outcome.CHANGED, Outcome.OK, Outcome.SKIPPED)

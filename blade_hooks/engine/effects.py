@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +17,7 @@ from blade_hooks.tools.launch import Form, Job, Launch, run_cold
 
 Found = dict[object, Any]  # see Effects.once
 FirstJobs = Callable[[Found], Iterable[Job]]  # makes a file's jobs from its present text and settings
+Later = Callable[[Callable[[], None]], None]
 _Answer = TypeVar("_Answer")
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 _VOLATILE = ("BLADE_HOOKS_", "BASH_ENV", "OLDPWD", "PWD", "SHLVL", "FORCE_COLOR", "npm_config_yes")
@@ -38,10 +39,11 @@ class Journal:
     def trace(self, message: str, topic: str = "hooks") -> None:
         self._traced.append((topic, message))
 
-    def write(self) -> tuple[str, str]:
+    def write(self, later: Later) -> tuple[str, str]:
         """Gives the trace for stderr, and what kept the log from being written."""
         shown = "".join(f"[{t}] {text.one_line(said)}\n" for t, said in self._traced if t in self.topics)
-        diffs.save(self.diffs)
+        if self.diffs:
+            later(partial(diffs.save, self.diffs))
         try:
             logged = debug.TOPICS if log.watched() else self.topics
             traced = [{"topic": topic, "trace": said} for topic, said in self._traced if topic in logged]
@@ -62,7 +64,7 @@ class Effects(NamedTuple):
     run_job: Callable[[Job], process.Result] = run_cold
     # A server runs these jobs, and this work, once it has replied.
     warm_up: Callable[[Iterable[Job]], None] = lambda _: None
-    later: Callable[[Callable[[], None]], None] = lambda work: work()
+    later: Later = lambda work: work()
     start_ahead: Callable[[Launch, Form], None] = lambda *_: None  # for a tool that can wait for its text
     # A server starts a file's jobs side by side: `expect` when the file is next edited, and `begin` now.
     expect: Callable[[Path, FirstJobs], None] = lambda *_: None

@@ -3,6 +3,7 @@
 import bisect
 import io
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -51,7 +52,8 @@ def common_ends(old: bytes, new: bytes) -> tuple[int, int]:
     return head, m - (old.find(b"\n", m - tail) + 1 or m)
 
 
-def between(old: bytes, new: bytes) -> list[Piece]:
+@lru_cache(maxsize=4)  # The log, the model and the user are each told of the same change.
+def between(old: bytes, new: bytes) -> Sequence[Piece]:
     """Only the stretch that differs is split into lines, so a small edit to a large file costs little."""
     head, tail = common_ends(old, new)
     a, b = (lines(text[head : len(text) - tail]) for text in (old, new))

@@ -20,7 +20,7 @@ from blade_hooks.engine.effects import Effects, FirstJobs
 from blade_hooks.server import client, launcher
 from blade_hooks.server.headstart import HeadStart
 from blade_hooks.server.pool import Pool
-from blade_hooks.system import files
+from blade_hooks.system import copies, files
 from blade_hooks.tools import presets
 from blade_hooks.tools.launch import Job
 
@@ -34,6 +34,7 @@ def serve(new_effects: NewEffects, respond: Respond) -> None:
     door = client.Door()
     os.chdir("/")
     gc.freeze()
+    copies.most_spent = 16
     sys.setswitchinterval(0.0005)  # else a thread whose tool has answered may wait 5 ms for its turn
     _Server(door, new_effects, respond).run()
 
@@ -74,12 +75,14 @@ class _Server:
             if beat % 8 == 0 and not self.is_wanted():
                 self.retire()
         self.pool.close()
+        copies.remove_spent()
 
     def tidy(self) -> None:
         """In its own thread: it can take seconds, and a caller ends a server that is silent that long."""
         while not self.retired:
             time.sleep(120 * client.HEARTBEAT)
             self.pool.tidy()
+            copies.remove_spent()
             with contextlib.suppress(OSError):
                 session.prune()
 
@@ -174,7 +177,7 @@ class _Server:
         for path, plan in expected.items():
             self.ahead.expect(path, plan, effects.env)
         self.send(channel, ("reply", *reply))
-        return [*chores, *(partial(self.warm_up, some) for some in jobs)]
+        return [*chores, *(partial(self.warm_up, some) for some in jobs), copies.remove_spent]
 
     def status(self) -> dict[str, Any]:
         who = {"pid": os.getpid(), "version": blade_hooks.__version__, "calls": self.calls}

@@ -17,6 +17,8 @@ _CONFIG_NAME = re.compile(
     rb"""(?<=["'])[^"'\0\n*]+\.(?:toml|jsonc?|ya?ml)(?=["'])|(?<!\S)[\w.~/-]+\.ya?ml(?!\S)"""
 )
 _MOST_CONFIGS = 1000
+_spent: list[str] = []
+most_spent = 0  # mirrors that may wait for `remove_spent`. A server calls that once it has replied.
 
 
 def within(mirror: str, path: Path | str) -> Path:
@@ -49,12 +51,20 @@ def with_real_names(mirror: str, printed: bytes) -> bytes:
 
 @contextlib.contextmanager
 def new_mirror() -> Iterator[str]:
-    """Gives a mirror that is yet to be filled, and removes all of it afterwards."""
+    """Gives a mirror that is yet to be filled. It is removed afterwards."""
     mirror = f"{paths.real(paths.runtime_dir())}{os.sep}copy-{os.urandom(6).hex()}"
     try:
         yield mirror
     finally:
-        shutil.rmtree(mirror, ignore_errors=True)
+        _spent.append(mirror)
+        if len(_spent) > most_spent:
+            remove_spent()
+
+
+def remove_spent() -> None:
+    with contextlib.suppress(IndexError):
+        while True:
+            shutil.rmtree(_spent.pop(), ignore_errors=True)
 
 
 @contextlib.contextmanager
