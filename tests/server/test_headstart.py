@@ -67,7 +67,7 @@ def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(
     assert "prettier had a head start" in served.write("a.js", "f( 1 )\n", env=TRACED).stderr
     reply = served.write("b.js", "f( 1 )\nf( 2 )\n", env=TRACED)
     assert (served.read("a.js"), served.read("b.js")) == ("f(1);\n", "f(1);\n\nf(2);\n")
-    assert "prettier had a head start" not in reply.stderr and len(served.server()["workers"]) == 2
+    assert "ran cold" not in reply.stderr and len(served.server()["workers"]) == 2
 
 
 def test_a_linter_runs_once_where_it_has_seen_the_earlier_text(space):

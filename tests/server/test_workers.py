@@ -383,3 +383,42 @@ def test_no_answer_is_remembered_where_a_plugin_asks_another_program(bench):
             program, "--format", "json", "--stdin", text="a", tool=tool
         )
     assert bench.said == "eslint ran warm"
+
+
+FUNCTIONS = "".join(
+    f"async function f{n}(a) {{\n"
+    + f"  await  a.call({n}, 'some words', 'and some more words');\n" * 4
+    + "}\n"
+    for n in range(12)
+)
+SHOUT = """import { parsers as own } from "prettier/plugins/babel";
+const preprocess = (text) => (text.includes("loud") ? text.replaceAll("words", "WORDS") : text);
+export const parsers = { babel: { ...own.babel, preprocess } };
+"""
+
+
+@pytest.mark.parametrize(
+    ("config", "old", "new", "is_short"),
+    [
+        ({}, "call(3,", "call( 33,", True),
+        ({}, "call(3,", "call(3,,", False),
+        ({}, "async function f3", "function f3", None),
+        ({}, "async function f3", "// prettier-ignore\nasync function f3", False),
+        ({}, FUNCTIONS, f"/*\n{FUNCTIONS}*/\n", False),
+        ({}, FUNCTIONS, f"a = `\n{FUNCTIONS}`\n", False),
+        ({}, FUNCTIONS, f"if (a) {{\n{FUNCTIONS}}}\n", False),
+        ({"endOfLine": "crlf"}, "call(3,", "call( 33,", False),
+        ({"plugins": ["./shout.mjs"]}, "f3(a)", "loud(a)", False),
+    ],
+    ids=range(9),
+)
+def test_prettier_skips_known_functions_only_where_that_changes_nothing(bench, config, old, new, is_short):
+    bench.space.with_node_tools()
+    bench.space.put(".prettierrc", config)
+    bench.space.put("shout.mjs", SHOUT)
+    words = [bench.space.root / "node_modules/.bin/prettier", "--stdin-filepath", bench.space.root / "a.js"]
+    options = {"name": "a.js", "tool": presets.load().tools["prettier"]}
+    bench.run(bench.job(*words, text=FUNCTIONS, **options))
+    time.sleep(1)  # The worker learns when it is idle.
+    bench.same(*words, text=FUNCTIONS.replace(old, new), **options)
+    assert is_short in (None, bench.pool.status()["workers"][0]["in_parts"] == 1)
