@@ -24,13 +24,13 @@ def of(job: Job) -> dict[Path, object]:
     mirror = mirror_of(job)
     cwd, found = copies.original(mirror, job.cwd), dict[Path, object]()
     folders = dict.fromkeys([*paths.upward(job.path.parent), *paths.upward(cwd)])
-    listed = [Template(one).safe_substitute(job.env) for one in job.tool.reads_first or ()]
+    variables = {name: glob.escape(value) for name, value in job.env.items()}
+    listed = [Template(one).safe_substitute(variables) for one in job.tool.reads_first or ()]
     configs = [
         Path(folder, match)
-        for name in (*job.tool.config_names, *listed)
-        for folder in ([cwd] if os.path.isabs(name) else folders)
-        for match in (glob.glob(name, root_dir=folder) if "*" in name else [name])
-        if paths.exists(os.path.join(folder, match))
+        for pattern in (*job.tool.config_names, *listed)
+        for folder in ([cwd] if os.path.isabs(pattern) else folders)
+        for match in glob.glob(pattern, root_dir=folder)
     ]
     configs += _named("\n".join(f"={word}" for word in job.argv if str(job.path) not in word), [cwd], job)
     for config in configs:  # The list grows as we go.
