@@ -108,7 +108,8 @@ def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
 def _at_once(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> list[Run]:
     """Run the first step. While it is only a linter, the next ones run beside it, on the same text."""
     count = 1
-    while edit and count < len(steps) and _may_overlap(steps[count - 1], steps[count], edit):
+    most = len(steps) if effects.side_by_side else 1
+    while edit and count < most and _may_overlap(steps[count - 1], steps[count], edit):
         count += 1
     if count == 1:
         return [runner.run(steps[0], edit, effects)]

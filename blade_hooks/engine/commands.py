@@ -143,7 +143,7 @@ class Commands:
             prepared = prepared._replace(needs_file=True)
 
         def run(form: Form, text: bytes) -> RuleResult:
-            ready: RuleResult | None = effects.found.get(answer_key(prepared, form, text))
+            ready: RuleResult | None = effects.found.get(answer_key(prepared, form, text), lambda: None)()
             return ready or routes.run(prepared, effects.deadline, effects.run_job, form, text)
 
         memory = keep.Memory(effects.session, (prepared.typed(edit.path), files.stamp(prepared.config or "")))
@@ -155,7 +155,7 @@ class Commands:
 
 
 def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
-    """The key in `Effects.found` for a result that the event has worked out ahead."""
+    """The key in `Effects.found` for a function that gives a result which was worked out ahead, or None."""
     return prepared.typed(prepared.path), prepared.cwd, *prepared.env.items(), form, text
 
 

@@ -53,7 +53,7 @@ def after(event: Event, done: Sequence[Action], own_name: str, effects: Effects)
     tasks = [_after_call(event, action, own_name, effects) for action in done]
     _run_ahead(tasks, effects)
     if len(tasks) > together.FEW:  # Working ahead on so many files would only hold up the next event.
-        effects = effects._replace(begin=lambda *_: None, warm_up=lambda _: None)
+        effects = effects._replace(warm_up=lambda _: None)
     pairs = zip(done, tasks, strict=True)
     return [message for action, task in pairs for message in _run_after(event, action, task, effects)]
 
@@ -68,7 +68,6 @@ def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> l
         return task.messages + actions.run(task.steps, task.edit_of, effects)
     path, owner = task.path, projects.owner(event, action.path, effects)
     if any(step.calls and not step.skip for step in task.steps):
-        effects.begin(path, warmup.first_jobs(task.steps, path, effects))
         effects.warm_up(warmup.for_file(owner, path, effects, read=True))
         if shortcut.is_marked(event):
             warmup.expect(owner, path, effects)
@@ -79,6 +78,7 @@ def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> l
 
 def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> list[Message]:
     """Give the Write rules to files that changed during a call that did not name them."""
+    effects = effects._replace(side_by_side=len(records) <= together.FEW)
 
     def task_for(record: UnnamedWrite) -> _Task | None:
         if (now := files.peek(path := Path(record.path))) is None:

@@ -12,11 +12,14 @@ from blade_hooks import debug
 from blade_hooks.config.schema import LONGEST_TIMEOUT
 from blade_hooks.engine.session import Session
 from blade_hooks.errors import Problem
-from blade_hooks.system import diffs, log, process, text
+from blade_hooks.results import RuleResult
+from blade_hooks.system import diffs, log, text
 from blade_hooks.tools.launch import Form, Job, Launch, run_cold
+from blade_hooks.tools.routes import RunJob
 
 Found = dict[object, Any]  # see Effects.once
-FirstJobs = Callable[[Found], Iterable[Job]]  # makes a file's jobs from its present text and settings
+# Plans a file's first tool runs from its present text and settings. Each comes with the key for its answer.
+FirstRuns = Callable[[Found], Iterable[tuple[object, Callable[[RunJob], RuleResult]]]]
 Later = Callable[[Callable[[], None]], None]
 _Answer = TypeVar("_Answer")
 _SECRET = re.compile(r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
@@ -61,14 +64,15 @@ class Effects(NamedTuple):
     deadline: float
     found: Found
     session: Session = Session(None)
-    run_job: Callable[[Job], process.Result] = run_cold
+    run_job: RunJob = run_cold
     # A server runs these jobs, and this work, once it has replied.
     warm_up: Callable[[Iterable[Job]], None] = lambda _: None
     later: Later = lambda work: work()
     start_ahead: Callable[[Launch, Form], None] = lambda *_: None  # for a tool that can wait for its text
-    # A server starts a file's jobs side by side: `expect` when the file is next edited, and `begin` now.
-    expect: Callable[[Path, FirstJobs], None] = lambda *_: None
-    begin: Callable[[Path, Iterable[Job]], None] = lambda *_: None
+    expect: Callable[[Path, FirstRuns], None] = lambda *_: (
+        None
+    )  # a server begins them at the file's next edit
+    side_by_side: bool = True  # one file's steps may get threads of their own
     after_crash: bool = False  # a server died while it had this event
 
     @staticmethod

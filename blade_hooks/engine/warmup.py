@@ -2,7 +2,8 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from blade_hooks.config import project
@@ -12,10 +13,13 @@ from blade_hooks.engine.effects import Effects, Found
 from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
 from blade_hooks.model import EDIT, WRITE, FileEdit
+from blade_hooks.results import RuleResult
 from blade_hooks.scope import notebook
 from blade_hooks.system import files, paths
+from blade_hooks.tools import routes
 from blade_hooks.tools.calls import Call
 from blade_hooks.tools.launch import Form, Job, Launch
+from blade_hooks.tools.routes import RunJob
 
 
 def for_project(owner: Project, effects: Effects) -> Iterator[Job]:
@@ -43,23 +47,20 @@ def for_file(owner: Project, path: Path, effects: Effects, read: bool) -> Iterat
 def expect(owner: Project, path: Path, effects: Effects) -> None:
     """Tell the server of a file that the agent may have edited by the time that its next hook is launched."""
 
-    def afresh(found: Found) -> Iterator[Job]:
-        anew = effects._replace(found=found)
-        present = projects.at(project.roots(owner.root, path)[0], anew)
-        yield from first_jobs(plan.due_after(present, path, EDIT), path, anew)
+    def first_runs(found: Found) -> Iterator[tuple[object, Callable[[RunJob], RuleResult]]]:
+        """Those up to the first formatter's. All get the same text, as a linter seldom changes it."""
+        anew, text = effects._replace(found=found), files.read(path) or b""
+        steps = plan.due_after(projects.at(project.roots(owner.root, path)[0], anew), path, EDIT)
+        for step, prepared, form in launches(steps, _in_a_turn(path, text), anew) if text else ():
+            if prepared.call.has_unlisted_flags:
+                return
+            deadline = time.monotonic() + step.rule.timeout / 1000
+            run = partial(routes.run, prepared, deadline, form=form, text=text)
+            yield commands.answer_key(prepared, form, text), run
+            if form is Form.ALL:
+                return
 
-    effects.expect(path, afresh)
-
-
-def first_jobs(steps: Sequence[Step], path: Path, effects: Effects) -> Iterator[Job]:
-    """The jobs up to the first formatter's. All get the same text, as a linter seldom changes it mid-turn."""
-    text = files.read(path) or b""
-    for step, prepared, form in launches(steps, _in_a_turn(path, text), effects) if text else ():
-        if not prepared.on_stdin(form) or prepared.call.has_unlisted_flags:
-            return
-        yield prepared.job(form, text, time.monotonic() + step.rule.timeout / 1000)
-        if form is Form.ALL:
-            return
+    effects.expect(path, first_runs)
 
 
 def launches(steps: Sequence[Step], edit: FileEdit, effects: Effects) -> Iterator[tuple[Step, Launch, Form]]:

@@ -16,7 +16,7 @@ from typing import Any
 
 import blade_hooks
 from blade_hooks.engine import session
-from blade_hooks.engine.effects import Effects, FirstJobs
+from blade_hooks.engine.effects import Effects, FirstRuns
 from blade_hooks.server import client, launcher
 from blade_hooks.server.headstart import HeadStart
 from blade_hooks.server.pool import Pool
@@ -164,16 +164,17 @@ class _Server:
         effects = self.new_effects(dict(zip(names, values, strict=True)))
         trace = partial(effects.journal.trace, topic="server")
         trace(f"answered by server {os.getpid()}")
-        expected, chores, jobs = dict[Path, FirstJobs](), list[Callable[[], None]](), list[Iterable[Job]]()
-        launched = self.door.launch_time(channel)
-        run_job = partial(self.ahead.run, trace=trace, launched=launched)
-        effects = effects._replace(found=self.ahead.take_found(effects.env, launched))
-        effects = effects._replace(expect=expected.__setitem__, begin=self.ahead.begin)
-        effects = effects._replace(start_ahead=self.pool.waiting.start)
-        effects = effects._replace(run_job=run_job, warm_up=jobs.append, later=chores.append)
+        expected, chores, jobs = dict[Path, FirstRuns](), list[Callable[[], None]](), list[Iterable[Job]]()
+        effects = effects._replace(
+            found=self.ahead.found(effects.env, self.door.launch_time(channel), trace),
+            run_job=partial(self.pool.run, trace=trace),
+            warm_up=jobs.append,
+            later=chores.append,
+            start_ahead=self.pool.waiting.start,
+            expect=expected.__setitem__,
+        )
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
         reply = self.respond(args, cwd, payload, effects)
-        self.ahead.tidy()
         for path, plan in expected.items():
             self.ahead.expect(path, plan, effects.env)
         self.send(channel, ("reply", *reply))

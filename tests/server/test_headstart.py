@@ -59,15 +59,37 @@ def test_nothing_starts_once_the_rule_may_not_run(counted, command):
     assert (counted.read("sub/a.go"), runs(counted)) == ("b c\n", 0)
 
 
-def test_a_formatter_starts_beside_the_linter_and_a_wrong_guess_changes_nothing(served):
+def test_a_formatter_runs_again_where_the_linter_beside_it_has_changed_the_text(served):
     served.with_node_tools(
         rules="{ 'padding-line-between-statements': [2, { blankLine: 'always', prev: '*', next: '*' }] }"
     )
     served.settings([{"run": run, "scope": "edited"} for run in (ESLINT_RULE, PRETTIER_RULE)])
-    assert "prettier had a head start" in served.write("a.js", "f( 1 )\n", env=TRACED).stderr
+    served.write("a.js", "f( 1 )\n")
     reply = served.write("b.js", "f( 1 )\nf( 2 )\n", env=TRACED)
     assert (served.read("a.js"), served.read("b.js")) == ("f(1);\n", "f(1);\n\nf(2);\n")
     assert "ran cold" not in reply.stderr and len(served.server()["workers"]) == 2
+
+
+def test_a_formatter_runs_beside_the_linter(either):
+    wait = 'until test -e "$HOME/$1"; do sleep 0.01; done'
+    script = f'#!/bin/sh\ntouch "$HOME/$1"\n(test $1 = check && set format || set check; {wait})\n'
+    either.put(".venv/bin/ruff", f'{script}exec "{BIN / "ruff"}" "$@"\n', True)
+    either.settings(
+        [{"run": f"ruff {job} {{file_path}}", "scope": "edited"} for job in ("check --fix", "format")]
+    )
+    either.write("a.py", "a=1\n")
+    assert (either.read("a.py"), either.outcomes()) == ("a = 1\n", ["ok", "changed"])
+
+
+@on_linux
+def test_a_tool_on_a_copy_has_a_head_start_too(served):
+    served.put(
+        ".venv/bin/yapf", '#!/bin/sh\nfor f; do :; done; sed -i "s/=/ = /" "$f"; echo >> "$HOME/runs"\n', True
+    )
+    served.settings("yapf --in-place {file_path}")
+    served.pre("Edit", file_path=str(served.put("a.py", "a\n")))
+    reply = served.send(served.edited("a.py", "a", "a=1"), env=TRACED)
+    assert served.read("a.py") == "a = 1\n" and "head start" in reply.stderr
 
 
 def test_a_linter_runs_once_where_it_has_seen_the_earlier_text(space):
