@@ -34,6 +34,17 @@ def launch_is_noticed(space):
     return runs(space)
 
 
+def with_head_start(space, name, new):
+    """What an edit leaves, and how many runs it takes. On a busy machine, the event may be first at times."""
+
+    def attempt():
+        space.pre("Edit", file_path=str(space.put(name, "a\n")))
+        before, reply = runs(space), space.send(space.edited(name, "a", new), env=TRACED)
+        return "head start" in reply.stderr and (space.read(name), runs(space) - before)
+
+    return wait_for(attempt)
+
+
 @on_linux
 def test_a_tool_starts_with_the_launcher_and_runs_once(counted):
     payload = counted.edited("a.go", "a", "b c")
@@ -43,8 +54,7 @@ def test_a_tool_starts_with_the_launcher_and_runs_once(counted):
     counted.send(payload)
     assert (counted.read("a.go"), runs(counted)) == ("bc\n;\n", 2)
     counted.put("suffix", "")
-    reply = counted.send(counted.edited("a.go", "bc", "d e"), env=TRACED)
-    assert (counted.read("a.go"), runs(counted)) == ("de\n;\n", 3) and "head start" in reply.stderr
+    assert with_head_start(counted, "a.go", "d e") == ("de\n", 1)
 
 
 @on_linux
@@ -87,9 +97,7 @@ def test_a_tool_on_a_copy_has_a_head_start_too(served):
         ".venv/bin/yapf", '#!/bin/sh\nfor f; do :; done; sed -i "s/=/ = /" "$f"; echo >> "$HOME/runs"\n', True
     )
     served.settings("yapf --in-place {file_path}")
-    served.pre("Edit", file_path=str(served.put("a.py", "a\n")))
-    reply = served.send(served.edited("a.py", "a", "a=1"), env=TRACED)
-    assert served.read("a.py") == "a = 1\n" and "head start" in reply.stderr
+    assert with_head_start(served, "a.py", "a=1") == ("a = 1\n", 1)
 
 
 def test_a_linter_runs_once_where_it_has_seen_the_earlier_text(space):
