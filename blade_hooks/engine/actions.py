@@ -92,17 +92,24 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
 
 
 def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
-    """A later rule may have settled a finding, as by breaking a long line. So the linter looks once more."""
-    news = [one for one in run.result.findings if one.new] if run.result.case is Case.DONE else []
-    if news and run.result.text != edit.text and run.step.only_known_tools:
-        if len(news) <= feedback.MOST_FINDINGS and all(
-            lasting := [fixes.followed(one, edit.text) for one in news]
-        ):
-            return run._replace(result=run.result._replace(findings=tuple(filter(None, lasting))))
-        again = runner.run(run.step, edit, effects).result
-        if again.case is Case.DONE and again.text == edit.text:
-            return run._replace(result=run.result._replace(findings=again.findings))
-    return run
+    """A later rule may have settled a finding, as by breaking a long line, or have caused one.
+
+    Where that cannot be ruled out, the linter looks once more.
+    """
+    lints = any(call.command and call.command.findings_status for call in run.step.calls)
+    if (
+        not (lints and run.step.only_known_tools and run.result.case is Case.DONE)
+        or run.result.text == edit.text
+    ):
+        return run
+    news = [one for one in run.result.findings if one.new]
+    if len(news) <= feedback.MOST_FINDINGS and not fixes.may_change_findings(run.result.text, edit.text):
+        findings = tuple(found for one in news if (found := fixes.followed(one, edit.text)))
+        if len(findings) == len(news):
+            return run._replace(result=run.result._replace(findings=findings)) if news else run
+    again = runner.run(run.step, edit, effects).result
+    holds = again.case is Case.DONE and again.text == edit.text
+    return run._replace(result=run.result._replace(findings=again.findings)) if holds else run
 
 
 def _at_once(steps: Sequence[Step], edit: FileEdit | None, effects: Effects) -> list[Run]:

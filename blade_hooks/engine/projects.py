@@ -15,7 +15,7 @@ from blade_hooks.model import Event, Phase
 def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Project], list[Message]]:
     """The file's project and, before a call, the others whose guards hold; and what is wrong with them."""
     find = partial(project.roots, event.cwd, file, event.origin, all_around=event.phase is Phase.PRE)
-    found, messages = [at(root, effects) for root in effects.once((around, file and file.parent), find)], []
+    found, messages = [_at(root, effects) for root in effects.once((around, file and file.parent), find)], []
     for one in found:
         effects.journal.topics |= debug.topics(one.debug)
         effects.journal.trace(one.summary, "config")
@@ -28,7 +28,7 @@ def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Proj
 def owner(event: Event, path: Path, effects: Effects) -> Project:
     """The file's project. Nothing is traced, as a word of a command that looks like a path may be secret."""
     root = effects.once((owner, path.parent), lambda: project.roots(event.cwd, path, event.origin)[0])
-    return at(root, effects)
+    return _at(root, effects)
 
 
 def loaded(effects: Effects) -> dict[Path, Project]:
@@ -36,7 +36,7 @@ def loaded(effects: Effects) -> dict[Path, Project]:
     return effects.once(loaded, dict)
 
 
-def at(root: Path, effects: Effects) -> Project:
+def _at(root: Path, effects: Effects) -> Project:
     if root not in (known := loaded(effects)):
         known[root] = project.load(root, effects.env)
     return known[root]

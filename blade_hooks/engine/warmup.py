@@ -8,7 +8,7 @@ from pathlib import Path
 
 from blade_hooks.config import project
 from blade_hooks.config.project import Project
-from blade_hooks.engine import commands, keep, plan, projects, runner
+from blade_hooks.engine import commands, keep, plan, runner
 from blade_hooks.engine.effects import Effects, Found
 from blade_hooks.engine.plan import Step
 from blade_hooks.errors import Problem
@@ -50,7 +50,7 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
     def first_runs(found: Found) -> Iterator[tuple[object, Callable[[RunJob], RuleResult]]]:
         """Those up to the first formatter's. All get the same text, as a linter seldom changes it."""
         anew, text = effects._replace(found=found), files.read(path) or b""
-        steps = plan.due_after(projects.at(project.roots(owner.root, path)[0], anew), path, EDIT)
+        steps = plan.due_after(project.load(project.roots(owner.root, path)[0], effects.env), path, EDIT)
         for step, prepared, form in launches(steps, _in_a_turn(path, text), anew) if text else ():
             if prepared.call.has_unlisted_flags:
                 return

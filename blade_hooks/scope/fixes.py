@@ -10,7 +10,8 @@ from blade_hooks.results import Case, Finding, Replacement, RuleResult
 from blade_hooks.scope import diff, lines
 
 _NUMBER = re.compile(r"\b\d+\b")
-_COMMENT = re.compile(rb"#|/[/*]")
+_SILENCER = re.compile(rb"(?i)(?:#|/[/*]|--).*(?:noqa|nosec|nolint|disable|ignore|allow)")
+_SHORT_LINE = 79  # no usual limit on a line's length is lower
 _PASSES = 10  # one fix can make way for another; ESLint stops at the same count
 
 
@@ -58,6 +59,18 @@ def new_findings(old: RuleResult, now: RuleResult) -> set[Finding]:
     return {one for rivals in alike.values() for one in rivals}
 
 
+def may_change_findings(old: bytes, new: bytes) -> bool:
+    """Whether a formatter has moved code near a comment that silences a linter, or has made a line long."""
+    pieces = diff.between(diff.plain(old), diff.plain(new))
+    rows = diff.lines(new) if pieces else []
+    for hunk, was, now in pieces:
+        widths = [max((len(row.expandtabs(4).rstrip()) for row in side), default=0) for side in (was, now)]
+        near = rows[max(0, hunk.b1 - 1) : hunk.b2 + 1]
+        if widths[1] > max(widths[0], _SHORT_LINE) or any(map(_SILENCER.search, near)):
+            return True
+    return False
+
+
 def followed(finding: Finding, text: bytes) -> Finding | None:
     """Where a finding stands once its text has been laid out as `text`. None if only its linter can tell."""
     old, new, row = diff.lines(finding.text), diff.lines(text), finding.line - 1
@@ -68,9 +81,6 @@ def followed(finding: Finding, text: bytes) -> Finding | None:
     wanted = len(_spelling(b"".join([*old[first:row], lead])))
     counts = enumerate(accumulate(len(_spelling(line)) for line in new[first:]), first + 1)
     line = next(number for number, count in counts if count >= wanted)
-    # It may have come within the reach of a comment that silences it.
-    if any(map(_COMMENT.search, new[max(0, line - 2) : line])):
-        return None
     return finding._replace(line=line, text=text, column=0)
 
 

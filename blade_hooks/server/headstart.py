@@ -54,7 +54,7 @@ class _Run:
 class _Guess(NamedTuple):
     time: float
     env: Mapping[str, str]
-    found: Found  # what it has read of the project
+    found: Found  # how its tools start. Settings are not in it: the event reads those itself
     runs: dict[object, _Run]  # by commands.answer_key
     planned: threading.Event
 

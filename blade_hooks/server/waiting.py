@@ -38,11 +38,11 @@ def _feed(sink: int, text: bytes) -> None:
 class _Waiter:
     """Raises OSError if it cannot be made to wait."""
 
-    def __init__(self, launch: Launch, form: Form) -> None:
+    def __init__(self, launch: Launch, form: Form, read: watched.Stamps) -> None:
         with contextlib.ExitStack() as stack:
             text = files.peek(launch.path) or b""
             self.job = job = stack.enter_context(routes.job_for(launch, form, text, 0))
-            self.key, self.read, self.began = _key(job), watched.of(job), time.monotonic()
+            self.key, self.read, self.began = _key(job), read, time.monotonic()
             source, self.sink = os.pipe()
             stack.callback(os.close, self.sink)
             try:
@@ -76,13 +76,18 @@ class _Waiter:
 class Waiting:
     def __init__(self) -> None:
         self.waiters: list[_Waiter] = []  # the oldest first
-        self.lock = threading.RLock()
+        self.ran: set[tuple[str, Path]] = set()  # each tool that has had a job, with its folder
+        self.lock, self.closed = threading.RLock(), False
 
     def start(self, launch: Launch, form: Form) -> None:
         """Have the tool ready for the file's next edit."""
+        tool = launch.call.tool
         with self.lock, contextlib.suppress(OSError):
+            # Its first run may build the project, which a mere Read must not set off.
+            if self.closed or (tool.runs_project_code and (tool.name, launch.cwd) not in self.ran):
+                return
             with routes.job_for(launch, form, b"", 0) as job:
-                self._weed(job)
+                self._weed(job, read := watched.of(job))
             # A lease that is half gone would probably end before the edit.
             fresh = (
                 one
@@ -90,7 +95,7 @@ class Waiting:
                 if not one.lease or time.monotonic() - one.began < one.lease.seconds / 2
             )
             for _ in range(AHEAD - [one.key for one in fresh].count(_key(job))):
-                self.waiters.append(_Waiter(launch, form))
+                self.waiters.append(_Waiter(launch, form, read))
             while len(self.waiters) > _MOST:
                 self.waiters.pop(0).end()
 
@@ -99,7 +104,8 @@ class Waiting:
         if job.tool.reads_first is None:
             return None
         with self.lock:
-            if changed := self._weed(job):
+            self.ran.add((job.tool.name, copies.original(mirror_of(job), job.cwd)))
+            if changed := self._weed(job, watched.of(job)):
                 trace(f"{job.tool.name} was started ahead in vain: {changed} has changed")
             if not (waiter := next((one for one in self.waiters if one.key == _key(job)), None)):
                 return None
@@ -115,9 +121,9 @@ class Waiting:
         finally:
             waiter.end()
 
-    def _weed(self, job: Job) -> Path | None:
+    def _weed(self, job: Job, read: watched.Stamps) -> Path | None:
         """End those that could not do the job as a new process would. Gives a file that has changed."""
-        key, read, changed = _key(job), watched.of(job), None
+        key, changed = _key(job), None
         for one in [one for one in self.waiters if one.key == key and one.read != read]:
             changed = next(iter(one.read.items() ^ read.items()))[0]
             self.waiters.remove(one)
@@ -133,6 +139,7 @@ class Waiting:
 
     def close(self) -> None:
         with self.lock:
+            self.closed = True
             while self.waiters:
                 self.waiters.pop().end()
 

@@ -11,6 +11,7 @@ from blade_hooks.server.kinds import mirror_of
 from blade_hooks.system import copies, files, paths
 from blade_hooks.tools.launch import Job
 
+Stamps = dict[Path, object]
 _LARGEST_CONFIG, _MOST = 64 * 1024, 500
 # A config may name a file as a word, in quotes, or as the rest of a line.
 _NAMES = [
@@ -19,10 +20,10 @@ _NAMES = [
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")  # a file of such a type may name still others
 
 
-def of(job: Job) -> dict[Path, object]:
+def of(job: Job) -> Stamps:
     """Each with its stamp. For a tool on a copy, also the folders that the mirror has listed."""
     mirror = mirror_of(job)
-    cwd, found = copies.original(mirror, job.cwd), dict[Path, object]()
+    cwd, found = copies.original(mirror, job.cwd), Stamps()
     folders = dict.fromkeys([*paths.upward(job.path.parent), *paths.upward(cwd)])
     variables = {name: glob.escape(value) for name, value in job.env.items()}
     listed = [Template(one).safe_substitute(variables) for one in job.tool.reads_first or ()]
@@ -38,7 +39,7 @@ def of(job: Job) -> dict[Path, object]:
             found[config] = files.stamp(config)
             text = files.peek(config, _LARGEST_CONFIG) if len(found) < _MOST else None
             for other in _named(os.fsdecode(text or b""), [config.parent, cwd], job):
-                if other.suffix in _SETTINGS:
+                if other.suffix in (*_SETTINGS, config.suffix or None):
                     configs.append(other)
                 else:
                     found[other] = files.stamp(other)
@@ -47,8 +48,10 @@ def of(job: Job) -> dict[Path, object]:
 
 
 def _named(text: str, folders: list[Path], job: Job) -> Iterator[Path]:
+    """In a mirror, a tool can read the edited file only as its copy, for which it waits."""
+    own = job.path if mirror_of(job) else None
     names = {name for pattern in _NAMES for name in pattern.findall(text) if "\0" not in name}
     for name in (re.sub(r"^~(?=/)", lambda _: job.env.get("HOME", ""), one) for one in names):
         for path in {os.path.join(folder, name) for folder in folders}:
-            if paths.exists(path) and os.path.isfile(path) and paths.real(path) != job.path:
+            if paths.exists(path) and os.path.isfile(path) and paths.real(path) != own:
                 yield Path(path)

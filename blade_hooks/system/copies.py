@@ -108,12 +108,13 @@ def with_those_named(configs: Iterable[Path]) -> dict[Path, bytes | None]:
 
 def _moved(config: bytes, top: Path, mirror: str) -> bytes:
     """The config with its absolute paths into the project turned to the mirror, where they match a copy."""
-    if paths.exists(top.joinpath(*top.parts[1:])):  # in a project at /app, "/app" may mean its folder `app`
-        return config
     inner = os.fsencode(paths.slashed(within(mirror, top)))
-    for name in map(os.fsencode, {paths.slashed(top), paths.shown(top)}):
-        if name in config:
-            config = re.sub(rb"(?<![\w./*~-])%s(?![\w.-])" % re.escape(name), lambda _: inner, config)
+    for name in {paths.slashed(top), paths.shown(top)}:
+        # "/app" and "~/app" may well be an import's alias, and "/src/app" a pattern that counts from `top`.
+        is_plain = "/" in (below := name.partition("/")[2]) and os.fsencode(name) in config
+        if is_plain and not paths.exists(top / below):
+            whole = rb"""(?<![^\s"'=:,[^!])%s(?![\w.-])""" % re.escape(os.fsencode(name))
+            config = re.sub(whole, lambda _: inner, config)
     return config
 
 

@@ -1,6 +1,8 @@
 """Tools that start before the engine asks for them, and never give an outdated answer."""
 
+import json
 import re
+import subprocess
 import sys
 import time
 
@@ -80,6 +82,17 @@ def test_a_formatter_runs_again_where_the_linter_beside_it_has_changed_the_text(
     assert "ran cold" not in reply.stderr and len(served.server()["workers"]) == 2
 
 
+@on_linux
+def test_an_event_reads_the_settings_itself_even_after_a_head_start(counted):
+    """The event's process is older than the head start, and the switch is newer."""
+    payload, pipe = counted.edited("a.go", "a", "b c"), subprocess.PIPE
+    late = subprocess.Popen(counted.hook_command("claude"), cwd=counted.root, env=counted.env, stdin=pipe)
+    wait_for(lambda: runs(counted))
+    counted.put(".blade-hooks/settings.local.json", {"disableAllHooks": True})
+    late.communicate(json.dumps(payload).encode())
+    assert counted.read("a.go") == "b c\n"
+
+
 def test_a_formatter_runs_beside_the_linter(either):
     wait = 'until test -e "$HOME/$1"; do sleep 0.01; done'
     script = f'#!/bin/sh\ntouch "$HOME/$1"\n(test $1 = check && set format || set check; {wait})\n'
@@ -122,16 +135,18 @@ def test_a_save_just_before_an_edit_starts_nothing(counted):
 @pytest.mark.parametrize(
     ("written", "told", "more_runs"),
     [
-        (f"print({'1234567, ' * 12}missing)", "a.py:15: F821", 0),
+        ("print(1, 2, missing,)", "a.py:5: F821", 0),
         ("print( len('é'),\n  missing)", "a.py:2: F821", 0),
         ("print( 'é', missing)", "a.py:2: F821", 1),
         ("print(missing\n)  # noqa: F821", "", 1),
         ("if a: pass", "", 1),
+        ("print(1, missing,)  # noqa: F821", "a.py:4: F821", 2),
+        (f"if a:\n b = '{'word ' * 16}'", "a.py:3: E501", 2),
     ],
 )
 def test_a_finding_is_followed_through_the_layout_or_else_looked_for_again(space, written, told, more_runs):
     space.put(".venv/bin/ruff", f'#!/bin/sh\necho >> "$HOME/runs"\nexec "{BIN / "ruff"}" "$@"\n', True)
-    space.put("ruff.toml", "[lint]\nselect = ['F', 'E7']\n")
+    space.put("ruff.toml", "[lint]\nselect = ['F', 'E5', 'E7']\n")
     space.settings(
         [{"run": f"ruff {job} {{file_path}}", "scope": "edited"} for job in ("check --fix", "format")]
     )

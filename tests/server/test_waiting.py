@@ -82,6 +82,14 @@ def test_the_very_next_edit_sees_a_change_to_what_it_has_read(waiting, change, w
     assert not any(map(alive, early))
 
 
+def test_a_config_may_name_the_edited_file(waiting):
+    put(waiting, {"tidy.cfg": "more = a.txt\n", "a.txt": ";"})
+    waiting.pre("Read", file_path=str(waiting.root / "a.txt"))
+    wait_for(lambda: len(pids(waiting)) == 2 * AHEAD or list(waiting.runtime.glob("copy-*")))
+    waiting.write("a.txt", "!")
+    assert waiting.read("a.txt") == "!\n"
+
+
 def test_its_failures_are_those_of_a_cold_run(waiting):
     reply = waiting.write("a.txt", "broken\n", env=TRACED)
     assert "a.txt:1: syntax error: Broken" in reply.model and "it was started ahead" in reply.stderr
@@ -113,6 +121,12 @@ def test_none_outlives_the_server_or_touches_the_file(waiting, how):
 @pytest.mark.parametrize("name", [name for name, tool in TOOLS.items() if tool.reads_first is not None])
 def test_a_real_tool_equals_cold(served, name):
     sample = set_up(served, name)
+    if TOOLS[name].runs_project_code:
+        served.cli("server", "stop")  # init has run it
+        served.pre("Read", file_path=str(served.put(sample.name, sample.tidy)))
+        time.sleep(1)
+        assert not served.server()["waiting"]
+        served.write(sample.name, sample.messy)
 
     def outcome(text, env):
         served.put(sample.name, "")

@@ -387,7 +387,7 @@ def test_no_answer_is_remembered_where_a_plugin_asks_another_program(bench):
 
 FUNCTIONS = "".join(
     f"async function f{n}(a) {{\n"
-    + f"  await  a.call({n}, 'some words', 'and some more words');\n" * 4
+    + f"  await  a.call({n}, `some words`, 'and some more words');\n" * 4
     + "}\n"
     for n in range(12)
 )
@@ -407,10 +407,11 @@ export const parsers = { babel: { ...own.babel, preprocess } };
         ({}, FUNCTIONS, f"/*\n{FUNCTIONS}*/\n", False),
         ({}, FUNCTIONS, f"a = `\n{FUNCTIONS}`\n", False),
         ({}, FUNCTIONS, f"if (a) {{\n{FUNCTIONS}}}\n", False),
+        ({}, FUNCTIONS, f"a = html`<script>\n{FUNCTIONS}</script>`\n", False),
         ({"endOfLine": "crlf"}, "call(3,", "call( 33,", False),
         ({"plugins": ["./shout.mjs"]}, "f3(a)", "loud(a)", False),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_prettier_skips_known_functions_only_where_that_changes_nothing(bench, config, old, new, is_short):
     bench.space.with_node_tools()

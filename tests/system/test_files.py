@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from blade_hooks.system import files
+from blade_hooks.system import copies, files
 from tests.space import wait_for
 
 
@@ -58,3 +58,21 @@ def test_a_writer_that_has_the_file_open_is_not_cut_off(tmp_path):
 def test_reading_a_pipe_does_not_wait(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert files.read(tmp_path / "pipe") is None
+
+
+@pytest.mark.parametrize(
+    ("top", "config", "is_moved"),
+    [
+        ("code/app", "exclude = ['~/code/app/gen']", True),
+        ("code/app", "exclude:\n- TOP/gen", True),
+        ("code/app", "exclude = ['TOP-old/gen', '@TOP/gen', '<rootDir>TOP']", False),
+        ("app", "patterns: ['~/app/*']", False),
+    ],
+)
+def test_only_a_path_into_the_project_is_turned_to_the_mirror(space, monkeypatch, top, config, is_moved):
+    monkeypatch.setenv("HOME", str(space.home))
+    top = space.home / top
+    real = space.put(top / "config", config.replace("TOP", str(top)))
+    with copies.mirrored({top / "a": b"a"}, top, ["config"]) as mirror:
+        copied = copies.within(mirror, real).read_text()
+    assert f"{mirror}{top}/gen" in copied if is_moved else copied == real.read_text()

@@ -14,13 +14,13 @@ const SCRIPT = /\.(?:[cm]?[jt]s|[jt]sx)$/;
 const [SMALLEST_BODY, SMALLEST_TEXT, LARGEST_TEXT] = [120, 2_000, 400_000];
 const [MOST_FILES, KEPT_FOR_RUNS, SETTLING_MS] = [32, 4, 30];
 // With any of these, one part of a file can change how another is read or printed, or our positions would be off.
-const UNUSUAL_TEXT = /prettier-ignore|@(?:no)?flow|__part|[\r\ufeff\ufffd]/;
+const UNUSUAL_TEXT = /prettier-ignore|@(?:no)?flow|\.each\s*`|__part|[\r\ufeff\ufffd]/;
 const UNUSUAL_FLAG = /^--(?:plugin|parser|range|config|no-config|.*pragma)/;
 const UNUSUAL_OPTION = /^(?:plugins|parser|range.*|.*Pragma)$/;
 const FUNCTION = /^(?:(?:Arrow)?FunctionExpression|FunctionDeclaration|(?:Class|ClassPrivate|Object)Method)$/;
-// The second space stays if prettier does not take this for code, as inside a comment that an edit has opened.
-const standIn = (number) => `{\nreturn  __part${number}\n}`;
-const PRINTED_STAND_IN = /(?<=\{\n)([ \t]*)return __part(\d+);?(?=\n[ \t]*\})/g;
+// An edit may have opened a comment or a template around a function. There the second space stays, or the backtick fails.
+const standIn = (number) => `{\nreturn  "\`__part${number}"\n}`;
+const PRINTED_STAND_IN = /(?<=\{\n)([ \t]*)return ["']`__part(\d+)["'];?(?=\n[ \t]*\})/g;
 
 // By a file's arguments: `parts` holds its functions by their source, which runs from the line end before each.
 // No config is part of the key, as a change to one ends the worker.
