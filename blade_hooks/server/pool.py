@@ -63,7 +63,9 @@ class Pool:
 
     def run(self, job: Job, trace: Trace = lambda _: None) -> Result:
         early = self.waiting.run(job, trace)
-        return early or with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
+        result = early or with_fallback(job, lambda job: self.run_warm(job, trace), run_cold)
+        self.waiting.note(job)
+        return result
 
     def warm_up(self, job: Job) -> None:
         """Start the job's worker, or let one that has started learn from the job's file."""

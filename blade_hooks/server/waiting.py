@@ -76,18 +76,18 @@ class _Waiter:
 class Waiting:
     def __init__(self) -> None:
         self.waiters: list[_Waiter] = []  # the oldest first
-        self.ran: set[tuple[str, Path]] = set()  # each tool that has had a job, with its folder
+        self.settled: dict[tuple[str, Path], watched.Stamps] = {}  # by tool and folder, after its last job
         self.lock, self.closed = threading.RLock(), False
 
     def start(self, launch: Launch, form: Form) -> None:
         """Have the tool ready for the file's next edit."""
         tool = launch.call.tool
         with self.lock, contextlib.suppress(OSError):
-            # Its first run may build the project, which a mere Read must not set off.
-            if self.closed or (tool.runs_project_code and (tool.name, launch.cwd) not in self.ran):
-                return
             with routes.job_for(launch, form, b"", 0) as job:
                 self._weed(job, read := watched.of(job))
+            # After a change, its next run may build the project, which a mere Read must not set off.
+            if self.closed or (tool.runs_project_code and self.settled.get((tool.name, launch.cwd)) != read):
+                return
             # A lease that is half gone would probably end before the edit.
             fresh = (
                 one
@@ -104,7 +104,6 @@ class Waiting:
         if job.tool.reads_first is None:
             return None
         with self.lock:
-            self.ran.add((job.tool.name, copies.original(mirror_of(job), job.cwd)))
             if changed := self._weed(job, watched.of(job)):
                 trace(f"{job.tool.name} was started ahead in vain: {changed} has changed")
             if not (waiter := next((one for one in self.waiters if one.key == _key(job)), None)):
@@ -120,6 +119,11 @@ class Waiting:
             return None
         finally:
             waiter.end()
+
+    def note(self, job: Job) -> None:
+        """The tool has done a real job, in whatever way."""
+        if job.tool.reads_first is not None and job.tool.runs_project_code:
+            self.settled[job.tool.name, copies.original(mirror_of(job), job.cwd)] = watched.of(job)
 
     def _weed(self, job: Job, read: watched.Stamps) -> Path | None:
         """End those that could not do the job as a new process would. Gives a file that has changed."""
