@@ -8,13 +8,14 @@ import contextlib
 import os
 import threading
 import time
+from io import FileIO
 from pathlib import Path
 
 from blade_hooks.server import watched
 from blade_hooks.server.kinds import copy_of, mirror_of
 from blade_hooks.server.spares import AHEAD, Started
 from blade_hooks.server.worker import Trace
-from blade_hooks.system import copies, files
+from blade_hooks.system import copies, files, process
 from blade_hooks.system.process import LATE, Result
 from blade_hooks.tools import routes
 from blade_hooks.tools.launch import Form, Job, Launch
@@ -30,9 +31,11 @@ def _key(job: Job) -> object:
     return words, copies.original(mirror, job.cwd), *job.cold_env.items()
 
 
-def _feed(sink: int, text: bytes) -> None:
-    with contextlib.suppress(OSError), open(sink, "wb") as pipe:
-        pipe.write(text)
+def _feed(pipe: FileIO, text: bytes) -> None:
+    rest = memoryview(text)
+    with contextlib.suppress(OSError, ValueError), pipe:  # The tool may have been ended, and the pipe closed.
+        while rest:
+            rest = rest[pipe.write(rest) :]
 
 
 class _Waiter:
@@ -43,29 +46,24 @@ class _Waiter:
             text = files.peek(launch.path) or b""
             self.job = job = stack.enter_context(routes.job_for(launch, form, text, 0))
             self.key, self.read, self.began = _key(job), read, time.monotonic()
-            source, self.sink = os.pipe()
-            stack.callback(os.close, self.sink)
-            try:
+            source, sink = os.pipe()
+            self.pipe = stack.enter_context(FileIO(sink, "w"))
+            with process.closing(source):
                 self.lease = stack.enter_context(files.held_shut(copy)) if (copy := copy_of(job)) else None
                 self.started = Started(job.argv, job.cwd, job.cold_env, source)
-            finally:
-                os.close(source)
             stack.callback(self.started.end)
             self.end = stack.pop_all().close
 
-    def is_waiting(self) -> bool:
+    def is_waiting(self, share: float = 1) -> bool:
+        """Whether it still waits, and has used less than this share of its time."""
         patience = self.lease.seconds if self.lease else _IDLE_SECONDS
-        return self.started.child.poll() is None and time.monotonic() - self.began < patience
+        return self.started.child.poll() is None and time.monotonic() - self.began < share * patience
 
     def run(self, job: Job) -> Result | None:
         copy, own = copy_of(job), copy_of(self.job)
         if self.lease and copy:
             self.lease.open_with(files.peek(copy) or b"")
-        threading.Thread(target=_feed, args=(os.dup(self.sink), job.text), daemon=True).start()
-        with open(
-            os.devnull, "wb"
-        ) as nowhere:  # This closes our end of the pipe, and keeps its number taken.
-            os.dup2(nowhere.fileno(), self.sink, inheritable=False)
+        threading.Thread(target=_feed, args=(self.pipe, job.text), daemon=True).start()
         if (result := self.started.result(job.deadline)) and copy and own:
             files.write_private(str(copy), files.peek(own) or b"")
             old, new = (os.fsencode(mirror_of(one)) for one in (self.job, job))
@@ -88,13 +86,8 @@ class Waiting:
             # After a change, its next run may build the project, which a mere Read must not set off.
             if self.closed or (tool.runs_project_code and self.settled.get((tool.name, launch.cwd)) != read):
                 return
-            # A lease that is half gone would probably end before the edit.
-            fresh = (
-                one
-                for one in self.waiters
-                if not one.lease or time.monotonic() - one.began < one.lease.seconds / 2
-            )
-            for _ in range(AHEAD - [one.key for one in fresh].count(_key(job))):
+            fresh = [one.key for one in self.waiters if one.is_waiting(share=0.5)]
+            for _ in range(AHEAD - fresh.count(_key(job))):
                 self.waiters.append(_Waiter(launch, form, read))
             while len(self.waiters) > _MOST:
                 self.waiters.pop(0).end()
