@@ -78,12 +78,6 @@ function forget(reader) {
   for (const note of notes.values()) if (note.reader === reader) notes.delete(note.key);
 }
 
-// A worker does one job at a time, so handing these calls to another thread only adds a wait to each.
-for (const name of ["stat", "lstat", "access"]) {
-  const [later, atOnce] = [fs.promises[name], fs[`${name}Sync`]];
-  fs.promises[name] = async (target, options) => (typeof target === "string" ? atOnce : later)(target, options);
-}
-
 for (const [look, names] of Object.entries({
   presence: ["stat", "lstat", "access", "exists", "realpath"],
   listing: ["readdir", "opendir"],
