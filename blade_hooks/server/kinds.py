@@ -26,7 +26,7 @@ _BEFORE_A_PATH = re.compile(r"^(?::|--[\w-]+=)")  # what may stand before a path
 _PACKAGE = re.compile(r".*/node_modules/((?:@[^/]+/)?[^/]+)(?=/)")
 _REPEATABLE = ("black", "isort")  # those that workers/python_tool.py runs without a fork
 # The worker chooses when to collect its garbage; node.cjs says why.
-_V8_FLAGS = ("--expose-gc", "--no-memory-reducer", "--max-semi-space-size=8")
+_V8_FLAGS = ("--expose-gc", "--no-memory-reducer", "--max-semi-space-size=16")
 _RESIDENT = ("prettier", "eslint", "stylelint")  # those that workers/node_tools.cjs can call again and again
 
 
