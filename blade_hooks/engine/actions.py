@@ -29,7 +29,7 @@ def run(steps: Sequence[Step], edit_of: EditOf, effects: Effects) -> list[Messag
     written = first.rule.phase is Phase.POST and first.action.tool in (WRITE, EDIT)
     path = first.path if written or any(step.calls for step in due) else None  # else no rule needs its text
     key = paths.digest(event.phase, event.call, first.values, rules, effects.tool_env(), first.place.trusted)
-    may_repeat = event.phase in (Phase.PRE, Phase.POST)  # any other event is told from its repeat as a whole
+    may_repeat = event.phase in (Phase.PRE, Phase.POST)  # events.py catches a repeat of any other event
     try:
         with files.lock(str(path or key), time.monotonic() + 30 + sum(s.rule.timeout for s in due) / 1000):
             if path and effects.after_crash:
@@ -96,11 +96,9 @@ def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
 
     Where that cannot be ruled out, the linter looks once more.
     """
-    lints = any(call.command and call.command.findings_status for call in run.step.calls)
-    if (
-        not (lints and run.step.only_known_tools and run.result.case is Case.DONE)
-        or run.result.text == edit.text
-    ):
+    if run.result.text == edit.text or run.result.case is not Case.DONE or not run.step.only_known_tools:
+        return run
+    if not any(call.command and call.command.findings_status for call in run.step.calls):
         return run
     news = [one for one in run.result.findings if one.new]
     if len(news) <= feedback.MOST_FINDINGS and not fixes.may_change_findings(run.result.text, edit.text):

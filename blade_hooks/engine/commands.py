@@ -155,7 +155,7 @@ class Commands:
 
 
 def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
-    """The key in `Effects.found` for a function that gives a result which was worked out ahead, or None."""
+    """The key in `Effects.found` for a run that was begun ahead. Its value is a function that gives it."""
     return prepared.typed(prepared.path), prepared.cwd, *prepared.env.items(), form, text
 
 

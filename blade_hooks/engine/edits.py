@@ -138,7 +138,7 @@ def _for_each(
     event: Event,
     effects: Effects,
 ) -> list[Message]:
-    """Only the files that must wait for a tool get threads. For those that are `ready`, that is slower."""
+    """Only the files that must wait for a tool get threads, which would slow down the `ready` ones."""
     late = Message(
         To.USER, "blade-hooks: too many files have changed for one event. The rest follow at the next."
     )

@@ -69,9 +69,7 @@ class Effects(NamedTuple):
     warm_up: Callable[[Iterable[Job]], None] = lambda _: None
     later: Later = lambda work: work()
     start_ahead: Callable[[Launch, Form], None] = lambda *_: None  # for a tool that can wait for its text
-    expect: Callable[[Path, FirstRuns], None] = lambda *_: (
-        None
-    )  # a server begins them at the file's next edit
+    expect: Callable[[Path, FirstRuns], None] = lambda *_: None  # to begin at the file's next edit
     side_by_side: bool = True  # one file's steps may get threads of their own
     after_crash: bool = False  # a server died while it had this event
 

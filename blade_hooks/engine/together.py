@@ -86,7 +86,6 @@ def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> d
         ran = _form(due[path])
         # Where the whole command has nothing to change or to say, no part of it has either.
         for form in Form if ran is Form.ALL and text == texts[path] else [ran]:
-            effects.found[commands.answer_key(due[path][1], form, texts[path])] = partial(
-                RuleResult, Case.DONE, text
-            )
+            asked = commands.answer_key(due[path][1], form, texts[path])
+            effects.found[asked] = partial(RuleResult, Case.DONE, text)
     return found

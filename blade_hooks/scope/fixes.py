@@ -10,7 +10,7 @@ from blade_hooks.results import Case, Finding, Replacement, RuleResult
 from blade_hooks.scope import diff, lines
 
 _NUMBER = re.compile(r"\b\d+\b")
-_SILENCER = re.compile(rb"(?i)(?:#|/[/*]|--).*(?:noqa|nosec|nolint|disable|ignore|allow)")
+_SILENCER = re.compile(rb"(?i)(?>.*?(?:#|/[/*]|--)).*(?:noqa|nosec|nolint|disable|ignore|allow)")
 _SHORT_LINE = 79  # no usual limit on a line's length is lower
 _PASSES = 10  # one fix can make way for another; ESLint stops at the same count
 
@@ -66,7 +66,7 @@ def may_change_findings(old: bytes, new: bytes) -> bool:
     for hunk, was, now in pieces:
         widths = [max((len(row.expandtabs(4).rstrip()) for row in side), default=0) for side in (was, now)]
         near = rows[max(0, hunk.b1 - 1) : hunk.b2 + 1]
-        if widths[1] > max(widths[0], _SHORT_LINE) or any(map(_SILENCER.search, near)):
+        if widths[1] > max(widths[0], _SHORT_LINE) or any(map(_SILENCER.match, near)):
             return True
     return False
 

@@ -6,6 +6,7 @@ It has read its configs by then, so it is thrown away if any of those has change
 
 import contextlib
 import os
+import sys
 import threading
 import time
 from io import FileIO
@@ -79,6 +80,8 @@ class Waiting:
 
     def start(self, launch: Launch, form: Form) -> None:
         """Have the tool ready for the file's next edit."""
+        if sys.platform == "win32":
+            return
         tool = launch.call.tool
         with self.lock, contextlib.suppress(OSError):
             with routes.job_for(launch, form, b"", 0) as job:

@@ -14,9 +14,7 @@ from blade_hooks.tools.launch import Job
 Stamps = dict[Path, object]
 _LARGEST_CONFIG, _MOST = 64 * 1024, 500
 # A config may name a file as a word, in quotes, or as the rest of a line.
-_NAMES = [
-    re.compile(one) for one in (r"[^\s\"'=,;\[\]]+", r"[\"']([^\"'\n]+)[\"']", r"(?m)[=:-] *(\S.*?)\s*$")
-]
+_NAMES = [re.compile(one) for one in (r"[^\s\"'=,;\[\]]+", r"[\"']([^\"'\n]+)[\"']", r"[=:-](.+)")]
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")  # a file of such a type may name still others
 
 
@@ -50,7 +48,7 @@ def of(job: Job) -> Stamps:
 def _named(text: str, folders: list[Path], job: Job) -> Iterator[Path]:
     """In a mirror, a tool can read the edited file only as its copy, for which it waits."""
     own = job.path if mirror_of(job) else None
-    names = {name for pattern in _NAMES for name in pattern.findall(text) if "\0" not in name}
+    names = {name.strip() for pattern in _NAMES for name in pattern.findall(text) if "\0" not in name}
     for name in (re.sub(r"^~(?=/)", lambda _: job.env.get("HOME", ""), one) for one in names):
         for path in {os.path.join(folder, name) for folder in folders}:
             if paths.exists(path) and os.path.isfile(path) and paths.real(path) != own:

@@ -24,12 +24,8 @@ else:
 REQUESTS_TO_END = _native.REQUESTS_TO_END  # the signals by which an agent ends a hook
 Conversation = _native.Conversation
 start, end, kill, outlast = _native.start, _native.end, _native.kill, _native.outlast
-wait, private_input, readable, memory_kib = (
-    _native.wait,
-    _native.private_input,
-    _native.readable,
-    _native.memory_kib,
-)
+private_input, readable, memory_kib = _native.private_input, _native.readable, _native.memory_kib
+wait = _native.wait
 
 
 class Result(NamedTuple):
@@ -135,4 +131,4 @@ def _collect(
                 return FLOODED
     except TimeoutError:
         return TIMED_OUT
-    return "" if _native.wait(child, deadline) else TIMED_OUT
+    return "" if wait(child, deadline) else TIMED_OUT

@@ -70,10 +70,8 @@ def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes)
     findings, offsets = [], _Offsets(text)
     for one in read(report, "findings") or ():
         line, code, message = read(one, "line") or 1, read(one, "code") or "", read(one, "message") or ""
-        column = _matches(one, command.report.get("lasting")) and read(one, "column")
-        finding = Finding(
-            tool.name, line, code, message, text, cell=read(one, "cell") or 0, column=column or 0
-        )
+        column = (_matches(one, command.report.get("lasting")) and read(one, "column")) or 0
+        finding = Finding(tool.name, line, code, message, text, cell=read(one, "cell") or 0, column=column)
         # With no line, it is not the text that is wrong: ESLint says so of a file that no tsconfig lists.
         if _matches(one, command.report.get("fatal")) and read(one, "line"):
             return RuleResult(Case.SYNTAX_ERROR, text, exit=exit, findings=(finding,))
