@@ -57,6 +57,8 @@ class Trial(NamedTuple):
     sources: Callable
     edit: Callable
     patience: float  # seconds. The worker learns when it is idle
+    smallest: int  # bytes of a source
+    may_refuse: bool  # some of its edits leave a syntax error
 
 
 TRIALS = {
@@ -66,9 +68,20 @@ TRIALS = {
         "-q",
         corpus.python_files,
         corpus.edit_python,
-        2,
+        patience=2,
+        smallest=1200,
+        may_refuse=False,
     ),
-    "prettier": Trial(".prettierrc", [*map(json.dumps, PRETTIER_CONFIGS)], "-w", scripts, edit_script, 0.1),
+    "prettier": Trial(
+        ".prettierrc",
+        [*map(json.dumps, PRETTIER_CONFIGS)],
+        "-w",
+        scripts,
+        edit_script,
+        patience=0.1,
+        smallest=2500,
+        may_refuse=True,
+    ),
 }
 
 
@@ -76,7 +89,7 @@ def in_parts(space, name, edits, seed=0, program=None, sources=None, largest=30_
     """Each edit builds on the last result, or in every third file on the last unformatted text."""
     rng, pool, trial, tool = random.Random(seed), Pool(), TRIALS[name], presets.load().tools[name]
     program = shutil.which(program or name, path=f"{space.env['PATH']}{os.pathsep}{NODE_MODULES}/.bin")
-    sources = [path for path in sources or trial.sources() if 2500 < path.stat().st_size < largest]
+    sources = [path for path in sources or trial.sources() if trial.smallest < path.stat().st_size < largest]
     results = {}  # by folder and suffix, then by text
 
     def memories():
@@ -88,6 +101,7 @@ def in_parts(space, name, edits, seed=0, program=None, sources=None, largest=30_
         job = Job(tool, argv, path.parent, space.env, path, text.encode(), time.monotonic() + 120)
         learnt, result = memories(), pool.run_warm(job)
         assert result, f"{name} ran cold"
+        assert trial.may_refuse or (result.status, result.stderr) == (0, b""), result
         patience = time.monotonic() + trial.patience
         while memories() == learnt and time.monotonic() < patience:
             time.sleep(0.01)

@@ -68,7 +68,7 @@ def test_warm_equals_cold_in_bytes_status_and_messages(space, monkeypatch, name,
 @pytest.mark.parametrize("tool", ["black", "prettier"])
 def test_formatting_in_parts_equals_the_cold_tool(space, monkeypatch, tool):
     monkeypatch.setenv("HOME", str(space.home))
-    counts = in_parts(space, tool, edits=48, largest=20_000)
+    counts = in_parts(space, tool, edits=60, largest=20_000)
     assert counts["differences"] == 0 and counts["in parts"] > 0
 
 
