@@ -85,24 +85,26 @@ class Waiting:
         tool = launch.call.tool
         with self.lock, contextlib.suppress(OSError):
             with routes.job_for(launch, form, b"", 0) as job:
-                self._weed(job, read := watched.of(job))
+                self._weed(key := _key(job), read := watched.of(job))
             # After a change, its next run may build the project, which a mere Read must not set off.
             if self.closed or (tool.runs_project_code and self.settled.get((tool.name, launch.cwd)) != read):
                 return
             fresh = [one.key for one in self.waiters if one.is_waiting(share=0.5)]
-            for _ in range(AHEAD - fresh.count(_key(job))):
+            for _ in range(AHEAD - fresh.count(key)):
                 self.waiters.append(_Waiter(launch, form, read))
-            while len(self.waiters) > _MOST:
-                self.waiters.pop(0).end()
+            self._end(self.waiters[:-_MOST])
 
     def run(self, job: Job, trace: Trace) -> Result | None:
         """None leaves the job to the pool."""
         if job.tool.reads_first is None:
             return None
+        key = _key(job)
         with self.lock:
-            if changed := self._weed(job, watched.of(job)):
+            if all(one.key != key for one in self.waiters):
+                return None
+            if changed := self._weed(key, watched.of(job)):
                 trace(f"{job.tool.name} was started ahead in vain: {changed} has changed")
-            if not (waiter := next((one for one in self.waiters if one.key == _key(job)), None)):
+            if not (waiter := next((one for one in self.waiters if one.key == key), None)):
                 return None
             self.waiters.remove(waiter)
         try:
@@ -121,27 +123,26 @@ class Waiting:
         if job.tool.reads_first is not None and job.tool.runs_project_code:
             self.settled[job.tool.name, copies.original(mirror_of(job), job.cwd)] = watched.of(job)
 
-    def _weed(self, job: Job, read: watched.Stamps) -> Path | None:
+    def _weed(self, key: object, read: watched.Stamps) -> Path | None:
         """End those that could not do the job as a new process would. Gives a file that has changed."""
-        key, changed = _key(job), None
-        for one in [one for one in self.waiters if one.key == key and one.read != read]:
-            changed = next(iter(one.read.items() ^ read.items()))[0]
+        stale = [one for one in self.waiters if one.key == key and one.read != read]
+        self._end(stale)
+        self.tidy()
+        return next((path for one in stale for path, _ in one.read.items() ^ read.items()), None)
+
+    def _end(self, some: list[_Waiter]) -> None:
+        for one in some:
             self.waiters.remove(one)
             one.end()
-        self.tidy()
-        return changed
 
     def tidy(self) -> None:
         with self.lock:
-            for one in [one for one in self.waiters if not one.is_waiting()]:
-                self.waiters.remove(one)
-                one.end()
+            self._end([one for one in self.waiters if not one.is_waiting()])
 
     def close(self) -> None:
         with self.lock:
             self.closed = True
-            while self.waiters:
-                self.waiters.pop().end()
+            self._end(list(self.waiters))
 
     def status(self) -> list[str]:
         return [one.job.tool.name for one in list(self.waiters)]
