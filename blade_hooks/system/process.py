@@ -3,7 +3,9 @@
 import contextlib
 import errno
 import os
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -72,6 +74,25 @@ def closing(*descriptors: int) -> Iterator[None]:
             os.close(descriptor)
 
 
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Ctrl-C or a request to end takes effect only afterwards. Python acts on them in its main thread."""
+    numbers = (
+        (signal.SIGINT, *REQUESTS_TO_END) if threading.current_thread() is threading.main_thread() else ()
+    )
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    caught: list[int] = []
+    try:
+        for number in handlers:
+            signal.signal(number, lambda number, _: caught.append(number))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for one in caught:
+            signal.raise_signal(one)
+
+
 def run(
     argv: Sequence[str],
     cwd: Path,
@@ -89,13 +110,14 @@ def run(
     try:
         (out, out_end), (err, err_end) = os.pipe(), os.pipe()
         with closing(out, err):
-            with closing(out_end, err_end), closing(source := private_input(stdin)):
-                child = start(argv, cwd, env, (source, out_end, err_end), keep)
-            printed, cut_off = {out: bytearray(), err: bytearray()}, "interrupted"
+            child, printed, cut_off = None, {out: bytearray(), err: bytearray()}, "interrupted"
             try:
+                # If we were ended before `start` had returned, the program would go on without us.
+                with _undisturbed(), closing(out_end, err_end), closing(source := private_input(stdin)):
+                    child = start(argv, cwd, env, (source, out_end, err_end), keep)
                 cut_off = _collect(child, printed, listeners, deadline)
             finally:
-                if cut_off:
+                if child and cut_off:
                     end(child.pid)
                     child.wait()
     except OSError as error:

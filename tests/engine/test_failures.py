@@ -9,6 +9,7 @@ import pytest
 
 from blade_hooks import hook
 from blade_hooks.engine import events, runner
+from blade_hooks.system import process
 from tests.space import BIN, MESSY, PYTHON_RULE, TIDY, Space, alive, wait_for
 
 
@@ -88,6 +89,24 @@ def test_a_hook_that_is_ended_takes_its_command_along_and_restores(space):
     os.kill(int(ours), signal.SIGTERM)
     space.finish(child)
     assert space.read("a.txt") == "whole\n" and not alive(theirs)
+
+
+def test_a_command_is_taken_along_even_if_it_was_only_just_starting(tmp_path, monkeypatch):
+    start, started = process.start, []
+
+    def interrupted(*args):
+        started.append(start(*args))
+        signal.raise_signal(signal.SIGINT)
+        return started[0]
+
+    monkeypatch.setattr(process, "start", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            process.ask(["sleep", "60"], tmp_path, os.environ)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert not alive(started[0].pid)
 
 
 def test_a_racing_writer_wins(space):
