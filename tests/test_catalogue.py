@@ -22,7 +22,7 @@ from blade_hooks.engine import edits, plan, warmup
 from blade_hooks.engine.effects import Effects
 from blade_hooks.model import WRITE
 from blade_hooks.results import Case
-from blade_hooks.tools import calls, ignore, lookups, pins, presets, routes, versions
+from blade_hooks.tools import calls, ignore, lookups, many, pins, presets, routes, versions
 from blade_hooks.tools.environments import Program
 from blade_hooks.tools.launch import Form, run_cold
 from tests.catalogue_cases import (
@@ -240,18 +240,20 @@ def test_one_call_on_many_files_gives_what_a_call_on_each_does(space, name, monk
     for path, text in texts.items():
         steps = plan.due_after(owner, path, WRITE)
         for _, launch, _ in warmup.launches(steps, edits.whole(path, text), effects):
-            for form in {routes.form_for_many(launch.command, due) for due in Form}:
+            for form in {many.form_for(launch.command, due) for due in Form}:
                 groups[launch.command.run, form, launch.cwd, launch.added][path] = launch
 
     answered = defaultdict(set)
     for (run, form, *_), launches in groups.items():
         given, first = {path: texts[path] for path in launches}, next(iter(launches.values()))
-        for path, text in routes.run_on_many(first, effects.deadline, form, given).items():
+        for path, shared in many.run(first, effects.deadline, form, given).items():
             own = routes.run(launches[path], effects.deadline, run_cold, form, texts[path])
-            assert (path.name, text, ()) == (path.name, own.text, own.findings)
+            assert (path.name, shared.text, shared.findings) == (path.name, own.text, own.findings)
+            assert shared.exit.status == own.exit.status or not shared.findings
             assert own.case in (Case.DONE, Case.SKIPPED), path.name
             answered[run, form].add(path.stem)
     assert groups and not any({"Messy", "Tidy", "Below"} - answered[key[:2]] for key in groups), answered
+    assert not any(path.stem == "Finding" for path in texts) or "Finding" in answered[next(iter(groups))[:2]]
     assert listing(space) == before and {path: path.read_bytes() for path in texts} == texts
 
 

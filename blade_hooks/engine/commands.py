@@ -156,7 +156,7 @@ class Commands:
 
 def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
     """The key in `Effects.found` for a run that was begun ahead. Its value is a function that gives it."""
-    return prepared.typed(prepared.path), prepared.cwd, *prepared.env.items(), form, text
+    return prepared.key, prepared.path, form, text
 
 
 def _call_key(step: Step, call: calls.Call) -> object:

@@ -10,9 +10,9 @@ from blade_hooks.engine import commands, warmup
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.plan import Step
 from blade_hooks.model import FileEdit
-from blade_hooks.results import Case, RuleResult
+from blade_hooks.results import RuleResult
 from blade_hooks.scope import layout, meaning
-from blade_hooks.tools import routes
+from blade_hooks.tools import many
 from blade_hooks.tools.launch import Form, Launch
 
 FEW = 4  # files, for which one call each is as quick
@@ -30,22 +30,30 @@ def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects)
     for steps, edit in work:
         edits[edit.path], queues[edit.path] = edit, warmup.launches(steps, edit, effects)
     texts, ready = {path: edit.text for path, edit in edits.items()}, set(edits)
-    while due := {path: one for path in texts if (one := next(queues[path], None))}:
+    linters, linted = (
+        dict[Path, _Due](),
+        dict[Path, bytes](),
+    )  # the call that left findings, and in which text
+    while due := {path: one for path, queue in queues.items() if (one := next(queue, None))}:
         due = {p: one for p, one in due.items() if not one[0].after_fixes or texts[p] != edits[p].text}
         made = _run(due, texts, effects)
         ready -= due.keys() - made.keys()
-        held = {path: texts[path] for path, (_, _, form) in due.items() if form is not Form.ALL}
-        made = {path: text for path, text in made.items() if _form(due[path]) is due[path][2]}
-        # To cut a change down, the tool must also see the file without the agent's lines.
-        changed = (path for path, text in made.items() if text != texts[path])
-        earlier = _run(due, {path: text for path in changed if (text := edits[path].before).strip()}, effects)
+        # To cut a change down, or to tell which findings are new, the tool must also see the earlier text.
+        unsettled = (path for path, one in made.items() if one.text != texts[path] or one.findings)
+        earlier = _run(due, {p: text for p in unsettled if (text := edits[p].before).strip()}, effects)
         parts = {
-            path: part
-            for path, clean in earlier.items()
-            if (part := _part_to_prove(due[path], edits[path]._replace(text=texts[path]), made[path], clean))
+            p: part
+            for p, clean in earlier.items()
+            if (part := _part_to_prove(due[p], edits[p]._replace(text=texts[p]), made[p].text, clean.text))
         }
         _run(due, parts, effects)
-        texts = held | made | parts
+        for path in (path for path, one in made.items() if one.findings):
+            linters[path], linted[path] = due[path], made[path].text
+        texts |= {path: one.text for path, one in made.items()} | parts
+        # A linter whose fixes wait seldom changes the text. After any other call, we must know its result.
+        queues = {p: queues[p] for p, (_, _, form) in due.items() if p in made or form is not Form.ALL}
+    # A linter looks again at a file that was laid out after it.
+    _run(linters, {path: texts[path] for path in linted if texts[path] != linted[path]}, effects)
     return ready
 
 
@@ -65,27 +73,27 @@ def _part_to_prove(one: _Due, edit: FileEdit, whole: bytes, earlier: bytes) -> b
     return next(iter(asked), None)
 
 
-def _form(one: _Due) -> Form:
-    _, launch, form = one
-    return routes.form_for_many(launch.command, form)
-
-
-def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> dict[Path, bytes]:
-    groups, found = defaultdict(list), dict[Path, bytes]()
-    for path, (step, launch, _) in due.items():
-        key = launch.call.key, launch.config
-        if path in texts and effects.once((_run, key), partial(routes.takes_many, launch)):
-            call = launch.typed(Path()), launch.cwd, launch.top, *launch.env.items()
-            groups[call, _form(due[path]), step.rule.timeout].append(path)
-    for (_, form, timeout), group in groups.items():
+def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> dict[Path, RuleResult]:
+    """Gives the results that answer for the form which is due."""
+    groups, answered = defaultdict(list), dict[Path, RuleResult]()
+    for path in (path for path in texts if path in due):
+        step, launch, form = due[path]
+        if effects.once((_run, launch.call.key, launch.config), partial(many.is_possible, launch)):
+            groups[launch.key, many.form_for(launch.command, form), step.rule.timeout].append(path)
+    for (_, ran, timeout), group in groups.items():
         for start in range(0, len(group) - FEW, _MOST):
             deadline = min(time.monotonic() + timeout / 1000, effects.deadline)
             some = {path: texts[path] for path in group[start : start + _MOST]}
-            found |= routes.run_on_many(due[group[start]][1], deadline, form, some)
-    for path, text in found.items():
-        ran = _form(due[path])
-        # Where the whole command has nothing to change or to say, no part of it has either.
-        for form in Form if ran is Form.ALL and text == texts[path] else [ran]:
-            asked = commands.answer_key(due[path][1], form, texts[path])
-            effects.found[asked] = partial(RuleResult, Case.DONE, text)
-    return found
+            for path, result in many.run(due[group[start]][1], deadline, ran, some).items():
+                _, launch, form = due[path]
+                # Where the whole command has nothing to change or to say, no part of it has either.
+                is_clean = ran is Form.ALL and result.text == some[path] and not result.findings
+                if form is ran or is_clean:
+                    answered[path] = result
+                    for one in Form if is_clean else [ran]:
+                        effects.found[commands.answer_key(launch, one, some[path])] = partial(_same, result)
+    return answered
+
+
+def _same(result: RuleResult) -> RuleResult:
+    return result

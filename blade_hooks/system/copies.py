@@ -21,12 +21,16 @@ _spent: list[str] = []
 most_spent = 0  # mirrors that may wait for `remove_spent`. A server calls that once it has replied.
 
 
-def within(mirror: str, path: Path | str) -> Path:
+def name_within(mirror: str, path: Path | str) -> str:
     """The place of an absolute path in a mirror. With "" for the mirror, the path itself."""
     if sys.platform == "win32" and mirror:
         drive, rest = os.path.splitdrive(path)
-        return Path(f"{mirror}/{drive[0] if drive.endswith(':') else f'UNC{drive}'}{rest}")
-    return Path(f"{mirror}{path}")
+        return str(Path(f"{mirror}/{drive[0] if drive.endswith(':') else f'UNC{drive}'}{rest}"))
+    return f"{mirror}{path}"
+
+
+def within(mirror: str, path: Path | str) -> Path:
+    return Path(name_within(mirror, path))
 
 
 def original(mirror: str, path: Path | str) -> Path:
@@ -84,7 +88,7 @@ def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -
         } | dict(texts)
         for path, text in copied.items():
             mode = 0o700 if os.access(path, os.X_OK) else 0o600
-            files.write_private(str(within(mirror, path)), text, mode)
+            files.write_private(name_within(mirror, path), text, mode)
         for folder in _folders_above(copied):
             near, copy = paths.inside(folder, top.parent), within(mirror, folder)
             for name in (listed.get(folder) or names_in(folder)) - names_in(copy):

@@ -75,6 +75,11 @@ class Launch(NamedTuple):
         assert self.call.command
         return self.call.command
 
+    @property
+    def key(self) -> object:
+        """The same for two launches that differ only in their file."""
+        return self.call.key, self.program.argv, self.added, self.cwd, self.top, *self.env.items()
+
     def arguments(self, form: Form) -> tuple[str, ...] | None:
         """The preset's arguments for a form. A command that only reports has just the one."""
         only_reports = self.command.kind == "check"
@@ -105,11 +110,11 @@ class Launch(NamedTuple):
             return self._argv(args, self._options(form), copy)
         return self.typed(copy) if form is Form.ALL or self.command.kind == "check" else None
 
-    def on_copies(self, some: Iterable[Path]) -> tuple[str, ...]:
+    def on_copies(self, some: Iterable[str]) -> tuple[str, ...]:
         """The typed command, for a tool that takes many files."""
         extra = [word for word in self.command.many or () if word not in self.call.args]
         argv = self._argv(self.call.args, [*self.added, *extra], Path(FILE))
-        return (*(word for word in argv if word != FILE), *map(str, some))
+        return (*(word for word in argv if word != FILE), *some)
 
     def folder_in(self, mirror: str) -> Path:
         """Where it starts, given a copy in this mirror. Poetry and the like need the real folder."""
