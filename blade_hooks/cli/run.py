@@ -114,7 +114,7 @@ def _show(
             logs.line(entry | ({"reason": ""} if reply.for_model else {}), with_agent=False)
             terminal.block("" if reply.for_model else entry.get("output", ""))
             if would_change:
-                logs.show_diff(journal.diffs[entry["diff"]])
+                logs.show_diff(journal.diffs[entry["diff"]]())
     terminal.block(reply.for_model, style=WARN)
     if named and not journal.entries:
         logs.line({"outcome": Outcome.SKIPPED, "file": str(path), "reason": _why_not(path)}, with_agent=False)

@@ -16,7 +16,7 @@ from blade_hooks.model import FileEdit, Phase, file_in
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.shell import bash, template
 from blade_hooks.shell.bash import Answer
-from blade_hooks.system import copies, files, git, process
+from blade_hooks.system import copies, files, git, paths, process
 from blade_hooks.system.process import Result
 from blade_hooks.tools import calls, ignore, launch, lookups, pins, protected, routes
 from blade_hooks.tools.launch import Form, Launch, Unavailable
@@ -36,8 +36,9 @@ class Commands:
             if mirror and step.path
             else step.values
         )
+        self.named = file_in(self.values) if mirror else step.path
         # The file that other commands may write, if there are any.
-        self.file = file_in(self.values) if edit and step.route is not Route.TEXT else None
+        self.file = self.named if edit and step.route is not Route.TEXT else None
         self.text = self.on_disk = edit.text if edit else b""
         self.known: list[tuple[Launch | None, RuleResult]] = []  # each known tool's call, and its result
         self.others_wrote = False  # a command that we do not know has changed the file
@@ -107,7 +108,7 @@ class Commands:
         self, argv: tuple[str, ...], cwd: Path, env: Mapping[str, str], feeds: bool = False
     ) -> Answer:
         """Run a known tool, or say how to start it if its preset lacks this form. None for other programs."""
-        step, named = self.step, file_in(self.values)
+        step, named = self.step, self.named
         if not (call := calls.recognise(argv, step.project.catalogue, named, cwd)):
             return None
         path = step.path if calls.FILE in call.args else None
@@ -146,7 +147,12 @@ class Commands:
             ready: RuleResult | None = effects.found.get(answer_key(prepared, form, text), lambda: None)()
             return ready or routes.run(prepared, effects.deadline, effects.run_job, form, text)
 
-        memory = keep.Memory(effects.session, (prepared.typed(edit.path), files.stamp(prepared.config or "")))
+        memory = None
+        # At the end no edit will follow, and a call on many files has seen the earlier text already.
+        if not (edit.finished and answer_key(prepared, Form.ALL, edit.text) in effects.found):
+            memory = keep.Memory(
+                effects.session, (prepared.typed(edit.path), files.stamp(prepared.config or ""))
+            )
         result = keep.run_and_cut(self.step, edit, prepared.command, run, memory)
         self.known.append((prepared, result))
         self.text = result.text
@@ -160,7 +166,7 @@ def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
 
 
 def _call_key(step: Step, call: calls.Call) -> object:
-    return step.rule.identity, step.root, call.key, *(one.key for one in step.all_calls)
+    return step.rule.identity, step.root, call.key, *[one.key for one in step.all_calls]
 
 
 def prepare(
@@ -170,26 +176,39 @@ def prepare(
     find = partial(launch.prepare, call, path, place := step.place_of(path), env, step.all_calls)
     if not path:
         return find()
-    return effects.once((_call_key(step, call), place, path.parent, *env.items()), find)._replace(path=path)
+    return effects.once((_call_key(step, call), place, paths.parent(path), *env.items()), find)._replace(
+        path=path
+    )
 
 
 def why_not(
     step: Step, call: calls.Call, path: Path, text: bytes, env: Mapping[str, str], effects: Effects
 ) -> str:
     """Why a known tool does not get the file, or ""."""
-    place, leader = step.place, None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
-    by_name, root = partial(ignore.by_name, call, leader, path, place), place.root
-    reason = effects.once((_call_key(step, call), path), by_name) or ignore.by_text(call.tool, text)
-    is_ignored = partial(git.ignores, path, root, env)
-    # A check may well cover a personal file that init has written, though git ignores it.
-    if not reason and not step.event.from_init and effects.once((git.ignores, path, root), is_ignored):
-        return "the file is git-ignored"
-    # A guard sees every file, and so does a call that may only be a check.
-    if reason or step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):
-        return reason
-    named, checked = tuple(step.rule.fields.get("files", ())), bool(step.rule.source)
-    key = protected.reason, path, hash(text), root, named, checked
-    return effects.once(key, partial(protected.reason, path, text, root, named, checked))
+    call_key = _call_key(step, call)
+
+    def find() -> str:
+        place, folder = step.place, paths.parent(path)
+        leader = None if step.rule.source else launch.leader_of(call.tool, step.all_calls)
+        exclusions = effects.once((call_key, folder), partial(ignore.in_folder, call, leader, folder, place))
+        if reason := next((one.reason for one in exclusions if one.covers(path)), ""):
+            return reason
+        if reason := ignore.by_text(call.tool, text):
+            return reason
+        is_ignored = effects.once(
+            (git.ignored_in, folder, place.root), partial(git.ignored_in, folder, place.root, env)
+        )
+        # A check may well cover a personal file that init has written, though git ignores it.
+        if not step.event.from_init and is_ignored(path):
+            return "the file is git-ignored"
+        # A guard sees every file, and so does a call that may only be a check.
+        if step.rule.phase is Phase.PRE or not (call.command or step.rule.edited_only):
+            return ""
+        return protected.reason(
+            path, text, place.root, step.rule.fields.get("files", ()), bool(step.rule.source)
+        )
+
+    return effects.once((call_key, path, hash(text)), find)
 
 
 def too_old(prepared: Launch) -> str:

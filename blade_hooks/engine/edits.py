@@ -102,7 +102,7 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
     """Do the work that has waited for an author to finish."""
 
     def task_for(record: Unfinished) -> _Task | None:
-        if not (path := Path(record.path)).is_file():
+        if not (path := paths.joined(record.path)).is_file():
             return None
         (around, messages), steps = projects.around(event, path, effects), []
         for tool, own_name in record.tools:
@@ -112,7 +112,7 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
         return _Task(path, plan.finishing(steps, record.rules), edit_of, messages)
 
     def one(record: Unfinished) -> list[Message]:
-        messages, path = task.run(effects) if (task := tasks[record[:2]]) else [], Path(record.path)
+        messages, path = task.run(effects) if (task := tasks[record[:2]]) else [], paths.joined(record.path)
         # After a syntax error the work waits for the next end, and so does a finding that must be mended.
         is_refused = any(message.to is To.BACK for message in messages)
         if not is_refused and not effects.session.get(Unformatted, (event.subagent, path)):

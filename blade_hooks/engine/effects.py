@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,10 +32,11 @@ class Journal:
     def __init__(self, topics: set[str]) -> None:
         self.topics = topics  # of the trace that is asked for
         self.entries: list[log.Entry] = []
-        self.diffs: dict[str, bytes] = {}  # by the id that an entry has
+        self.diffs: dict[str, Callable[[], bytes]] = {}  # by the id that an entry has
         self._traced: list[tuple[str, str]] = []
 
-    def keep(self, diff: bytes) -> str:
+    def keep(self, diff: Callable[[], bytes]) -> str:
+        """A server works the diff out once it has replied."""
         self.diffs[key := f"{time.time_ns():x}{os.urandom(2).hex()}"] = diff
         return key
 
@@ -46,7 +47,7 @@ class Journal:
         """Gives the trace for stderr, and what kept the log from being written."""
         shown = "".join(f"[{t}] {text.one_line(said)}\n" for t, said in self._traced if t in self.topics)
         if self.diffs:
-            later(partial(diffs.save, self.diffs))
+            later(lambda: diffs.save({key: diff() for key, diff in self.diffs.items()}))
         try:
             logged = debug.TOPICS if log.watched() else self.topics
             traced = [{"topic": topic, "trace": said} for topic, said in self._traced if topic in logged]

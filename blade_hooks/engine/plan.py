@@ -38,6 +38,7 @@ class Step(NamedTuple):
     event: Event
     action: Action
     values: Mapping[str, str]  # the placeholders
+    path: Path | None  # the file that they name
     skip: str = ""  # why it does not run
     notable: bool = False  # the skip belongs in the log, and not only in the trace
     calls: tuple[Call, ...] = ()  # the known tools in it
@@ -45,10 +46,6 @@ class Step(NamedTuple):
     route: Route = Route.IN_PLACE
     holds_fixes: bool = False  # its fix commands wait until the author has finished
     after_fixes: bool = False  # it runs only to lay out what earlier steps have changed
-
-    @property
-    def path(self) -> Path | None:
-        return file_in(self.values)
 
     @property
     def place(self) -> Place:
@@ -93,7 +90,9 @@ def decide(
                 steps[object()] = steps[same]
             continue
         guarded = owner is not project or rule.identity in in_force
-        steps[same] = _decide(Step(rule, owner.root, project, event, action, values), owner, guarded)
+        steps[same] = _decide(
+            Step(rule, owner.root, project, event, action, values, file_in(values)), owner, guarded
+        )
     due = [step for step in steps.values() if not step.skip]
     all_calls, late = tuple(c for step in due for c in step.calls), [s.rule.run for s in due if s.rule.at_end]
 

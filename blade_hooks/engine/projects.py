@@ -10,12 +10,16 @@ from blade_hooks.engine import replies
 from blade_hooks.engine.effects import Effects
 from blade_hooks.engine.replies import Message
 from blade_hooks.model import Event, Phase
+from blade_hooks.system import paths
 
 
 def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Project], list[Message]]:
     """The file's project and, before a call, the others whose guards hold; and what is wrong with them."""
     find = partial(project.roots, event.cwd, file, event.origin, all_around=event.phase is Phase.PRE)
-    found, messages = [_at(root, effects) for root in effects.once((around, file and file.parent), find)], []
+    found, messages = (
+        [_at(root, effects) for root in effects.once((around, file and paths.parent(file)), find)],
+        [],
+    )
     for one in found:
         effects.journal.topics |= debug.topics(one.debug)
         effects.journal.trace(one.summary, "config")
@@ -27,7 +31,7 @@ def around(event: Event, file: Path | None, effects: Effects) -> tuple[list[Proj
 
 def owner(event: Event, path: Path, effects: Effects) -> Project:
     """The file's project. Nothing is traced, as a word of a command that looks like a path may be secret."""
-    root = effects.once((owner, path.parent), lambda: project.roots(event.cwd, path, event.origin)[0])
+    root = effects.once((owner, paths.parent(path)), lambda: project.roots(event.cwd, path, event.origin)[0])
     return _at(root, effects)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,12 +30,18 @@ class To(Enum):
     VERBATIM = auto()  # a rule's own answer to an agent's own event
 
 
+class Change(NamedTuple):
+    name: str
+    old: bytes
+    new: bytes
+    is_fix: bool  # it is more than layout
+
+
 class Message(NamedTuple):
     to: To
     text: str
     path: Path | None = None  # the file of a finding or a change
-    is_change: bool = False
-    is_fix: bool = False  # the change is more than layout
+    change: Change | None = None  # It gets its text in `summed_up`, as most of a codemod's are never shown.
 
 
 def denial(messages: Sequence[Message]) -> str:
@@ -60,9 +67,7 @@ def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
         )
         if lines and not now:
             stamps = {
-                one.text: (str(one.path), files.stamp(one.path))
-                for one in new
-                if one.path and not one.is_change
+                one.text: (str(one.path), files.stamp(one.path)) for one in new if one.path and not one.change
             }
             session.put(key, Unheard(lines, held.stamps | stamps))
         elif held.lines:
@@ -83,19 +88,26 @@ def reply(messages: Sequence[Message], event: Event, session: Session) -> Reply:
 
 def summed_up(messages: list[Message]) -> list[Message]:
     """After a codemod, a count and a few names say more than hundreds of diffs."""
-    changes = [one for one in messages if one.is_change]
+    changes = [one for one in messages if one.change]
     if len(changes) <= _MOST_CHANGES:
-        return messages
-    to, fixes = changes[0].to, sum(one.is_fix for one in changes)
+        return [one._replace(text=_told(one.change, one.to)) if one.change else one for one in messages]
+    to, fixes = changes[0].to, sum(one.change.is_fix for one in changes if one.change)
     names = ", ".join(text.one_line(one.path.name) for one in changes[:5] if one.path)
     line = f"blade-hooks changed {len(changes)} files ({names}, …)"
     line += f", and made fixes in {fixes}" if fixes else ": it laid out the lines that had changed"
     advice = "Read a file again before you edit it. " if to is To.MODEL else ""
     summary = Message(to, f"{line}. {advice}For the diffs: blade-hooks log --diff -n {len(changes)}")
-    findings = [one for one in messages if one.path and not one.is_change]
+    findings = [one for one in messages if one.path and not one.change]
     if len(findings) > 20:
         findings[20:] = [Message(to, f"blade-hooks: {len(findings) - 20} more findings")]
     return [summary, *findings, *[one for one in messages if not one.path][:20]]
+
+
+def _told(change: Change, to: To) -> str:
+    name, old, new, _ = change
+    return (
+        feedback.change(*change) if to is To.MODEL else f"blade-hooks fixed {name}: {feedback.fix(old, new)}"
+    )
 
 
 def _fitted(parts: list[str]) -> str:
@@ -194,7 +206,7 @@ def ran(run: Run, effects: Effects) -> Iterator[Message]:
         quoted = (one.decode(errors="replace") for one in {given, result.text})
         output = text.mask(output, [*inputs.secrets(step, effects.env), *quoted])
     status = result.exit.status
-    diff = effects.journal.keep(feedback.unified(given, result.text)) if result.text != given else ""
+    diff = effects.journal.keep(partial(feedback.unified, given, result.text)) if result.text != given else ""
     _log(
         step, effects, outcome=outcome, exit=status, duration_ms=took, reason=reason, output=output, diff=diff
     )
@@ -211,12 +223,11 @@ def about_file(
         by_fixer = any(one.result.text != one.given and any(c.fixes for c in one.step.calls) for one in runs)
         suffix = edit.path.suffix.lower()
         fixed = (by_fixer and edit.finished) or not meaning.is_layout(suffix, edit.text, left)
-        told = feedback.change(name, edit.text, left, fixed)
-        yield (change := Message(To.MODEL, told, path, is_change=True, is_fix=fixed))
+        yield Message(To.MODEL, "", path, change := Change(name, edit.text, left, fixed))
         if fixed:
-            yield change._replace(
-                to=To.USER, text=f"blade-hooks fixed {name}: {feedback.fix(edit.text, left)}"
-            )
+            yield Message(To.USER, "", path, change)
+    if not any(one.result.findings for one in runs):
+        return
     remaining = feedback.findings(name, edit, left, [one.result for one in runs])
     yield from (Message(To.MODEL, line, path) for line in remaining)
     blocking = feedback.findings(

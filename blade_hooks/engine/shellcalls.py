@@ -101,7 +101,7 @@ def _staged_whole(some: Iterable[Path], effects: Effects) -> list[Path]:
 
 def _stage_again(whole: list[Path], messages: list[Message], effects: Effects) -> list[Message]:
     """What was staged whole stays so, now that we have changed it."""
-    changed = {message.path for message in messages if message.is_change}
+    changed = {message.path for message in messages if message.change}
     groups = _by_repository(path for path in whole if path in changed)
     faults = (git.stage(top, own, effects.env) for top, own in groups.items())
     return [
@@ -147,6 +147,6 @@ def after(event: Event, effects: Effects) -> list[Message]:
         )
         messages += _stage_again(whole, messages, effects)
     committed = Does.COMMITS in command.does and not event.failed
-    if committed and any(one.path in whole for one in messages if one.is_change):
+    if committed and any(one.path in whole for one in messages if one.change):
         messages.append(Message(To.MODEL, _NOT_COMMITTED))
     return messages

@@ -83,9 +83,7 @@ def end(event: Event, messages: Sequence[Message], session: Session) -> list[Mes
         session.put(event.subagent, SentBack(so_far.times + 1, [*so_far.outputs, *marks.values()]))
         if not session.fault:  # if the count cannot be saved, it could be sent back for ever
             # The model is at work again, so it can hear now what would have waited for its next call.
-            news = [
-                one.text for one in summed_up([one for one in rest if one.is_change and one.to is To.MODEL])
-            ]
+            news = [one.text for one in summed_up([one for one in rest if one.change and one.to is To.MODEL])]
             reason = "\n".join([*marks, "Mend that, and then finish.", *news])
             return [*(one for one in rest if one.to is not To.MODEL), Message(To.AGENT, reason)]
     session.drop(SentBack, event.subagent)

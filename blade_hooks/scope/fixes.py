@@ -42,6 +42,8 @@ def new_findings(old: RuleResult, now: RuleResult) -> set[Finding]:
 
     If the tool could not check the old text, the findings on the changed lines count as new.
     """
+    if old.case is Case.DONE and not old.findings:
+        return set(now.findings)
     if old.case is not Case.DONE:
         spans = lines.edited(old.text, now.text)
         return {one for one in now.findings if lines.touches(one.line - 1, one.line, spans)}

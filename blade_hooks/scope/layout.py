@@ -20,7 +20,7 @@ def narrow(
     suffix: str, before: bytes, agent: bytes, whole: bytes, format: Callable[[bytes], bytes | None]
 ) -> Kept:
     """`whole` is format(agent), and `format` gives None where it fails."""
-    spans, held = lines.edited(before, agent), False
+    spans, held = lines.edited(before, agent) if before.strip() else [], False
     confined = not before.strip() or all(_within(piece.hunk, spans) for piece in diff.between(agent, whole))
     if confined or format(before) == before:  # in a file that was clean, every change follows from the edit
         if meaning.is_layout(suffix, agent, whole):

@@ -123,7 +123,7 @@ def _moved(config: bytes, top: Path, mirror: str) -> bytes:
 
 
 def _folders_above(some: Iterable[Path]) -> set[Path]:
-    return {folder for parent in {path.parent for path in some} for folder in paths.upward(parent)}
+    return {folder for parent in set(map(paths.parent, some)) for folder in paths.upward(parent)}
 
 
 def names_in(folder: Path) -> set[str]:

@@ -7,6 +7,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
+from io import FileIO
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -47,7 +48,7 @@ def read(path: Path | str, limit: int = limits.FILE) -> bytes | None:
             return None
         if found.st_size > limit:
             raise Problem(f"{path} is over the limit of {limits.describe(limit)}. Make it smaller.")
-        with open(path, "rb", buffering=0) as file:
+        with FileIO(path) as file:
             return file.readall()
     except (FileNotFoundError, NotADirectoryError):
         return None

@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from blade_hooks.system import files, paths, patterns, process
@@ -58,21 +59,30 @@ def main_tree_of(folder: Path) -> Path | None:
 
 
 def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
-    work_tree = top(path.parent)
+    return ignored_in(path.parent, root, env)(path)
+
+
+def ignored_in(folder: Path, root: Path, env: Mapping[str, str]) -> patterns.PathTest:
+    """The same for any file in a folder. The lists are read only once."""
+    work_tree = top(folder)
     base = work_tree or root
-    lists = [(folder, paths.joined(folder, ".gitignore")) for folder in paths.upward(path.parent, base)]
+    lists = [(one, paths.joined(one, ".gitignore")) for one in paths.upward(folder, base)]
     if work_tree:
         config = os.fsdecode(files.read(f"{paths.home()}/.gitconfig") or b"")
         named = re.search(r'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', config)
         personal = paths.joined(os.path.expanduser(named[1].strip() if named else "~/.config/git/ignore"))
         lists += [(base, paths.joined(_common_dir(base), "info/exclude")), (base, personal)]
-    if not patterns.listed(path, lists):
-        return False
-    if not work_tree:
-        return True
-    # Only git knows whether the file is tracked all the same.
-    name = os.fsencode(f"./{paths.shown(path, base)}")
-    return _ask(base, env, "check-ignore --stdin -z", stdin=name).status != 1
+    is_listed = patterns.listed_in(lists)
+
+    @cache
+    def is_ignored(path: Path) -> bool:
+        if not is_listed(path):
+            return False
+        # Only git knows whether the file is tracked all the same.
+        name = os.fsencode(f"./{paths.shown(path, base)}")
+        return not work_tree or _ask(base, env, "check-ignore --stdin -z", stdin=name).status != 1
+
+    return is_ignored
 
 
 def tracks(path: Path, env: Mapping[str, str]) -> bool:

@@ -33,6 +33,12 @@ def joined(folder: Path | str, name: str = "") -> Path:
     return Path(folder, name)
 
 
+@lru_cache(maxsize=4096)
+def parent(path: Path) -> Path:
+    """As `path.parent`, but files in one folder get the same object, which is quicker to look up."""
+    return joined(os.path.dirname(path))
+
+
 def home() -> Path:
     """On Windows it is USERPROFILE, as only some of the programs there have a HOME."""
     if sys.platform == "win32":
@@ -141,8 +147,8 @@ def exists(path: Path | str) -> bool:
 
 def above(names: Collection[str], folder: Path, stop: Path | None = None) -> Iterator[Path]:
     """The files with these names in the folder and its parents, nearest first."""
-    for parent in upward(folder, stop) if names else ():
-        yield from (joined(parent, name) for name in names if exists(f"{parent}/{name}"))
+    for one in upward(folder, stop) if names else ():
+        yield from (joined(one, name) for name in names if exists(f"{one}/{name}"))
 
 
 def slashed(path: Path | str) -> str:

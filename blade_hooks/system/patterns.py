@@ -1,7 +1,7 @@
 """gitignore-style patterns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from blade_hooks.system import files, paths
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+PathTest = Callable[[Path], bool]
 _MOST_EXPANDED = 500
 
 
@@ -62,11 +63,15 @@ def _from_file(data: bytes) -> "GitIgnoreSpec":
     return compiled(lines if are_sound(lines) else tuple(line for line in lines if are_sound([line])))
 
 
-def listed(path: Path, lists: Iterable[tuple[Path, Path]]) -> Path | None:
-    """The ignore file that lists the path. `lists` holds (its folder, the file), strongest first."""
-    for folder, name in lists:
-        if paths.exists(name) and (data := files.read(name)):
-            verdict = _from_file(data).check_file(_relative(path, folder)).include
-            if verdict is not None:
-                return name if verdict else None
-    return None
+def listed_in(lists: Iterable[tuple[Path, Path]]) -> PathTest:
+    """Whether these ignore files list a path. `lists` holds (its folder, the file), strongest first."""
+    found = ((folder, files.read(name)) for folder, name in lists if paths.exists(name))
+    specs = [(folder, _from_file(data)) for folder, data in found if data]
+
+    def is_listed(path: Path) -> bool:
+        for folder, spec in specs:
+            if (verdict := spec.check_file(_relative(path, folder)).include) is not None:
+                return verdict
+        return False
+
+    return is_listed

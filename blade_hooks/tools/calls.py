@@ -54,14 +54,22 @@ def recognise(argv: tuple[str, ...], catalogue: Catalogue, file: Path | None, cw
     words = presets.without_runner(argv[start:])
     if not words:
         return None
-    name = syntax.program(words[0])
     args = tuple(FILE if file and _is_the_file(word, file, cwd) else word for word in words[1:])
-    related, asks_for = None, argv[start : len(argv) - len(args)]
-    for tool in catalogue.by_program.get(name, ()):
+    return _call(argv[:start], argv[start : len(argv) - len(args)], words[0], args, catalogue)
+
+
+@lru_cache(maxsize=256)
+def _call(
+    prefix: tuple[str, ...],
+    asks_for: tuple[str, ...],
+    program: str,
+    args: tuple[str, ...],
+    catalogue: Catalogue,
+) -> Call | None:
+    related = None
+    for tool in catalogue.by_program.get(syntax.program(program), ()):
         for command in tool.commands:
-            call = Call(
-                tool, argv[:start], _unpinned(words[0]), args, None, (), command.kind == "fix", asks_for
-            )
+            call = Call(tool, prefix, _unpinned(program), args, None, (), command.kind == "fix", asks_for)
             if (options := _extra_options(args, command)) is not None:
                 return call._replace(command=command, options=options)
             # `go test FILE` is not `go fmt FILE`, and `ruff check FILE` is still ruff.
@@ -113,9 +121,7 @@ def names(found: Iterable[Call]) -> list[str]:
 
 
 def _is_the_file(word: str, file: Path, cwd: Path) -> bool:
-    if not word.endswith(file.name):
-        return False
-    return word == str(file) or paths.real(os.path.join(cwd, word)) == file
+    return word == str(file) or (word.endswith(file.name) and paths.real(os.path.join(cwd, word)) == file)
 
 
 @lru_cache(maxsize=256)

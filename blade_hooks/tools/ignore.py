@@ -2,8 +2,11 @@
 
 import fnmatch
 import re
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from blade_hooks.system import files, paths, patterns
 from blade_hooks.tools import filetypes, precommit, toolconfig
@@ -60,41 +63,49 @@ def by_text(tool: Tool, text: bytes) -> str:
     return unfit(text) or (f"the file tells {tool.name} to skip it" if is_marked else "")
 
 
-def by_name(call: Call, leader: Tool | None, path: Path, place: Place) -> str:
-    """The same, whatever its text. The tool also keeps out of what its leader excludes."""
-    tool, root = call.tool, place.root
-    if not takes(tool, path, root, call.command):
-        return f"not a file type for {tool.name}"
-    for listing in _ignore_files(call, path, place):
-        if patterns.listed(path, [(listing.parent, listing)]):
-            return f"{paths.shown(listing, root)} lists it"
-    named = place.source.endswith(precommit.CONFIGS)
-    return _excluded(tool, path, root, named) or (_excluded(leader, path, root, named) if leader else "")
+class Exclusion(NamedTuple):
+    covers: patterns.PathTest
+    reason: str
 
 
-def _ignore_files(call: Call, path: Path, place: Place) -> list[Path]:
+def in_folder(call: Call, leader: Tool | None, folder: Path, place: Place) -> list[Exclusion]:
+    """Which files in a folder it does not get, whatever their text. Its leader's excludes count too."""
+    tool, root, named = call.tool, place.root, place.source.endswith(precommit.CONFIGS)
+    found = [
+        Exclusion(lambda path: not takes(tool, path, root, call.command), f"not a file type for {tool.name}")
+    ]
+    for listing in _ignore_files(call, folder, place):
+        is_listed = patterns.listed_in([(listing.parent, listing)])
+        found.append(Exclusion(is_listed, f"{paths.shown(listing, root)} lists it"))
+    return [
+        *found,
+        *_excludes(tool, folder, root, named),
+        *(_excludes(leader, folder, root, named) if leader else ()),
+    ]
+
+
+def _ignore_files(call: Call, folder: Path, place: Place) -> list[Path]:
     """Where the rule says which folder the call is made from, only the lists in that folder count."""
     if any(word.partition("=")[0] == "--ignore-path" for word in call.options):
         return []
-    return list(paths.above(call.tool.ignore_files, place.folder or path.parent, place.folder or place.root))
+    return list(paths.above(call.tool.ignore_files, place.folder or folder, place.folder or place.root))
 
 
-def _excluded(tool: Tool, path: Path, root: Path, named: bool) -> str:
+def _excludes(tool: Tool, folder: Path, root: Path, named: bool) -> Iterator[Exclusion]:
     """What the project's own excludes say. Most tools forget them for a file that is named."""
-    own = toolconfig.find(tool.configs, path.parent, root) if tool.excludes else None
+    own = toolconfig.find(tool.configs, folder, root) if tool.excludes else None
     for keys, syntax, _ in (one for one in tool.excludes if one.when_named or not named):
         listed = [(own[0], key, toolconfig.lookup(own[1], key)) for key in keys] if own else []
-        for config, key, value in (*listed, *toolconfig.values(keys, path.parent, root)):
-            if _matches(syntax, value, path.relative_to(config.parent)):
-                return f"{tool.name}'s {key} in {paths.shown(config, root)} lists it"
-    return ""
+        for config, key, value in (*listed, *toolconfig.values(keys, folder, root)):
+            if value:
+                reason = f"{tool.name}'s {key} in {paths.shown(config, root)} lists it"
+                yield Exclusion(partial(_matches, syntax, value, config.parent), reason)
 
 
-def _matches(syntax: str, value: object, relative: Path) -> bool:
-    if not value:
-        return False
+def _matches(syntax: str, value: object, start: Path, path: Path) -> bool:
     # A tool that walks the tree tests each folder on its way down, and then the file.
-    steps = [*(f"{parent.as_posix()}/" for parent in relative.parents[:-1]), relative.as_posix()]
+    parts = paths.shown(path, start).split("/")
+    steps = [*accumulate(f"{part}/" for part in parts[:-1]), "/".join(parts)]
     if syntax == "regex":
         try:
             expression = re.compile(str(value), re.X if "\n" in str(value) else 0)
@@ -105,5 +116,5 @@ def _matches(syntax: str, value: object, relative: Path) -> bool:
     wanted = [item for item in (str(item).strip().removeprefix("./").rstrip("/") for item in items) if item]
     names = [step.rstrip("/") for step in steps]
     if syntax == "path":
-        return "/" in items or any(item in names or item in relative.parts for item in wanted)
+        return "/" in items or any(item in names or item in parts for item in wanted)
     return any(fnmatch.filter([*names, *(f"/{name}" for name in names)], item) for item in wanted)

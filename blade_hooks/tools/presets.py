@@ -19,6 +19,7 @@ from blade_hooks.tools import lookups
 _PACKAGE = Path(__file__).parent.parent
 BUILT_IN = _PACKAGE / "_presets" if (_PACKAGE / "_presets").is_dir() else _PACKAGE.parent / "presets"
 
+_RUNNER_NAMES = {runner.split()[0] for runner in syntax.RUNNERS}
 _RUNNER_FLAGS = re.compile(
     r"--|-[yqs]|--(?:yes|no|no-install|frozen|no-sync|locked|offline|quiet|silent|isolated|active|no-project"
     r"|dev|all-extras|all-groups)"
@@ -283,10 +284,9 @@ def _load(own: tuple[tuple[str, object], ...]) -> Catalogue:
     return Catalogue(found, problems)
 
 
-@lru_cache(maxsize=512)
 def without_runner(argv: tuple[str, ...]) -> tuple[str, ...]:
     """`npx --no-install @scope/tool@3 x` as `tool x`."""
-    for runner in syntax.RUNNERS:
+    for runner in syntax.RUNNERS if argv and argv[0] in _RUNNER_NAMES else ():
         prefix = tuple(runner.split())
         if argv[: len(prefix)] == prefix:
             rest = argv[len(prefix) :]

@@ -18,6 +18,7 @@ _LIKELY = {
     "a test fixture": r"/(?:_*fixtures_*|test[-_]?data|cassettes)/|/(?:tests?|spec)/(?:.*/)?snapshots/",
     "vendored": r"/(?:_?vendor(?:ed)?|third[-_]?party|node_modules|site-packages)/",
 }
+_ANY_KIND = re.compile("|".join([*_CERTAIN.values(), *_LIKELY.values()]))
 _COMMENT = re.compile(rb'(?m)^[ \t]*(?:#|//|/?\*|--|<!--|;|%|""").*')
 _GENERATED = re.compile(rb"(?m)(?:^\W*|\b(?:file|code|auto|automatically)\W*(?:\w+\W+){0,3}?)generated\b")
 _FORBIDS = re.compile(rb"(?:do not|don't|should not|never) (?:\w+ )?(?:edit|modif|change|make)")
@@ -34,7 +35,8 @@ def reason(path: Path, text: bytes, root: Path, named: Sequence[str], checked: b
     `checked` says that the project's own check covers the file, which outweighs a guess from a folder's name.
     """
     name, spelled = f"/{paths.shown(path, root)}".lower(), [f"/{one}".lower() for one in named]
-    for kind, pattern in (_CERTAIN if checked else _CERTAIN | _LIKELY).items():
+    kinds = _CERTAIN if checked else _CERTAIN | _LIKELY
+    for kind, pattern in kinds.items() if _ANY_KIND.search(name) else ():
         if re.search(pattern, name) and not any(re.search(pattern, one) for one in spelled):
             return f"the file is {kind}" if kind in _CERTAIN else f"the file seems to be {kind}. {_HINT}"
     if _says_generated(text[:10_000].lower()) or _linguist_says(path, root):
@@ -67,7 +69,7 @@ def _says_generated(head: bytes) -> bool:
 
 
 def _linguist_says(path: Path, root: Path) -> bool:
-    for listing in paths.above([".gitattributes"], path.parent, root):
+    for listing in paths.above([".gitattributes"], paths.parent(path), root):
         marks = r"(?m)^(\S+).*[ \t](-?)linguist-(?:generated|vendored)(=false)?"
         rows = re.findall(marks, (files.peek(listing) or b"").decode("utf-8-sig", "replace"))
         wanted = [f"!{one}" if off or false else one for one, off, false in rows if one[0] != "#"]
@@ -79,7 +81,7 @@ def _linguist_says(path: Path, root: Path) -> bool:
 def _is_template(path: Path, text: bytes, root: Path) -> bool:
     """Vue and Angular have {{ }} in their HTML too, but not in a script, and no tags of the other kinds."""
     suffix = path.suffix.lower()
-    folders = [one for one in paths.upward(path.parent, root) if one.name == "templates"]
+    folders = [one for one in paths.upward(paths.parent(path), root) if one.name == "templates"]
     if any(paths.exists(one.parent / "Chart.yaml") for one in folders):
         return True
     if folders and suffix in (*_MARKUP, ".js") and re.search(rb"(?<![=$])\{[{%][ -]", text):
