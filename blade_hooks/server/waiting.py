@@ -1,6 +1,7 @@
 """Warmth for a tool in any language: its very command is started ahead, and waits where it reads its text.
 
-On stdin, it waits for a pipe. On a copy, Linux holds it in its open() while we have a lease on that file.
+On stdin, it waits for a pipe. On a copy, Linux holds it in its open() while we have a lease on that file,
+or the copy is a pipe too.
 It has read its configs by then, so it is thrown away if any of those has changed.
 """
 
@@ -50,7 +51,12 @@ class _Waiter:
             source, sink = os.pipe()
             self.pipe = stack.enter_context(FileIO(sink, "w"))
             with process.closing(source):
-                self.lease = stack.enter_context(files.held_shut(copy)) if (copy := copy_of(job)) else None
+                self.lease, copy = None, copy_of(job)
+                if copy and job.tool.takes_pipe and form is Form.CHECK:
+                    self.pipe.close()
+                    self.pipe = stack.enter_context(files.as_pipe(copy))
+                elif copy:
+                    self.lease = stack.enter_context(files.held_shut(copy))
                 self.started = Started(job.argv, job.cwd, job.cold_env, source)
             stack.callback(self.started.end)
             self.end = stack.pop_all().close
@@ -62,11 +68,19 @@ class _Waiter:
 
     def run(self, job: Job) -> Result | None:
         copy, own = copy_of(job), copy_of(self.job)
-        if self.lease and copy:
-            self.lease.open_with(files.peek(copy) or b"")
-        threading.Thread(target=_feed, args=(self.pipe, job.text), daemon=True).start()
+        text = (files.peek(copy) or b"") if copy else job.text
+        # A named pipe would lose a text that came before its reader.
+        while copy and not self.lease and not files.has_reader(self.pipe):
+            if process.wait(self.started.child, time.monotonic() + 0.002):
+                return None
+            if time.monotonic() > job.deadline:
+                raise TimeoutError
+        if self.lease:
+            self.lease.open_with(text)
+        threading.Thread(target=_feed, args=(self.pipe, b"" if self.lease else text), daemon=True).start()
         if (result := self.started.result(job.deadline)) and copy and own:
-            files.write_private(str(copy), files.peek(own) or b"")
+            if self.lease:
+                files.write_private(str(copy), files.peek(own) or b"")
             old, new = (os.fsencode(mirror_of(one)) for one in (self.job, job))
             return Result(result.status, result.stdout.replace(old, new), result.stderr.replace(old, new))
         return result

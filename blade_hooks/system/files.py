@@ -20,6 +20,7 @@ else:
     from blade_hooks.system import posix_files as _native
 
 rename, link, openings = _native.rename, _native.link, _native.openings
+as_pipe, has_reader = _native.as_pipe, _native.has_reader
 
 
 class Lease(NamedTuple):

@@ -4,11 +4,13 @@ import contextlib
 import errno
 import fcntl
 import os
+import select
 import signal
 import stat
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from io import FileIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -74,6 +76,21 @@ def shut(file: IO[bytes]) -> float:
     if refusal := _lease(file, readers_too=True):
         raise OSError(refusal, os.strerror(refusal))
     return 0.9 * int(Path("/proc/sys/fs/lease-break-time").read_text())
+
+
+def as_pipe(path: Path) -> FileIO:
+    """Put a named pipe in the file's place, and give the end to write to. Raises OSError."""
+    if sys.platform != "linux":  # macOS may not tell a waiting reader that the text has ended
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    path.unlink()
+    os.mkfifo(path, 0o600)
+    with FileIO(path, "r+"):  # Without a reader, the next line would wait for one.
+        return FileIO(path, "w")
+
+
+def has_reader(pipe: FileIO) -> bool:
+    (poller := select.poll()).register(pipe, select.POLLERR)
+    return not poller.poll(0)
 
 
 def _lease(file: IO[bytes], readers_too: bool = False) -> int | None:

@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from ctypes.wintypes import DWORD, HANDLE
+from io import FileIO
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -99,6 +100,15 @@ def try_lock(name: str) -> Callable[[], None] | None:
 def shut(file: IO[bytes]) -> float:
     """Windows refuses those who open a file that is held, and cannot make them wait."""
     raise OSError
+
+
+def as_pipe(path: Path) -> FileIO:
+    """On Windows, no pipe can lie in a folder."""
+    raise OSError
+
+
+def has_reader(pipe: FileIO) -> bool:
+    return False
 
 
 def openings(folder: Path) -> Iterator[None]:

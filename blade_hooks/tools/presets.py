@@ -121,6 +121,7 @@ class Tool(NamedTuple):
     server: Mapping[str, Sequence[str]] = {}  # if it has RuboCop's: `start` arguments, and files to `watch`
     # To be started ahead: all that it may read before its text, besides its configs and what those name.
     reads_first: tuple[str, ...] | None = None
+    takes_pipe: bool = False  # its check reads the file just once, so it can wait at a named pipe
     skip_marker: str = ""  # text in a file that tells it to stay away, which on stdin it overlooks
     ignore_files: tuple[str, ...] = ()  # gitignore-style
     excludes: tuple[Exclude, ...] = ()

@@ -117,6 +117,24 @@ def test_none_outlives_the_server_or_touches_the_file(waiting, how):
     assert waiting.read("a.txt") == "saved\n"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there")
+@pytest.mark.parametrize(
+    ("first", "is_used"), [(":", True), ("sleep 1", True), ('test -f "$1" || { sleep 1; exit; }', False)]
+)
+def test_a_check_that_cannot_wait_for_a_file_gets_its_whole_text_through_a_pipe(served, first, is_used):
+    check = 'kind = "check"\nfindings_status = [1]\n'
+    served.put(served.home / ".config/blade-hooks/presets/tidy.toml", f"takes_pipe = true{PRESET}{check}")
+    script = f'#!/bin/sh\n{first}\necho "$1:$(wc -l < "$1"):1: Too long"; exit 1\n'
+    served.put(".venv/bin/tidy", script, True)
+    served.settings("tidy {file_path}")
+    for lines in (1, 50_000):
+        served.pre("Read", file_path=str(served.put("a.txt", "")))
+        wait_for(lambda: served.server()["waiting"])
+        reply = served.write("a.txt", "b c\n" * lines, env=TRACED)
+        assert f"a.txt:{lines}: Too long" in reply.model
+        assert ("it was started ahead" in reply.stderr) == is_used
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, tool in TOOLS.items() if tool.reads_first is not None])
 def test_a_real_tool_equals_cold(served, name):
