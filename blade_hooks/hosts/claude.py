@@ -1,24 +1,18 @@
 """Claude Code."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from blade_hooks.hosts.command import POWERSHELL, joined, printing, unless_marked
+from blade_hooks.hosts.command import POWERSHELL, joined, printing
 from blade_hooks.hosts.dialect import MOMENTS, NOTEBOOK, SUBAGENT_END, TOOLS, own
 from blade_hooks.hosts.fields import Json, hint
-from blade_hooks.hosts.host import Host
+from blade_hooks.hosts.host import Host, Skips
 from blade_hooks.model import BASH, EDIT, Action, Event, Phase
 from blade_hooks.system import git, paths
 from blade_hooks.tools import toolconfig
 
 _LOCAL = ".claude/settings.local.json"
-# The events that a session with a mark skips. After an edit, Claude Code tells the file's earlier text.
-_ONLY_LOOK = ("Glob", "Grep", "WebFetch", "WebSearch", "TodoWrite")
-_SKIPPED = {Phase.PRE.value: ("Edit", "Write", *_ONLY_LOOK), Phase.POST.value: ("Read", *_ONLY_LOOK)}
-# Other agents run these hooks too, even from within Claude Code. Only its own have it for their parent.
-_MARK = "$PPID-$CLAUDE_CODE_SESSION_ID"
 _MISSING = "blade-hooks is not installed, so its plugin does nothing. Type /blade-hooks:setup"
 
 
@@ -41,6 +35,15 @@ class Claude(ClaudeFamily):
     shells: tuple[str, ...] = (POWERSHELL,)
     ends: Mapping[str, Phase] = {SUBAGENT_END: Phase.STOP}
     extras: Mapping[str, Phase] = MOMENTS | own("PreCompact", "Notification")
+    skips = Skips(
+        # Other agents run these hooks too, even from within Claude Code. Only its own have it as parent.
+        mark="$PPID-$CLAUDE_CODE_SESSION_ID",
+        own_mark="$CLAUDE_PID-$CLAUDE_CODE_SESSION_ID",
+        edits=("Edit", "Write"),
+        read="Read",
+        only_look=("Glob", "Grep", "WebFetch", "WebSearch", "TodoWrite"),
+        matcher="%s",  # Cursor, which reads these settings too, splits a matcher at each "|"
+    )
 
     def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
         """Claude Code runs our plugin's hooks as well as those in its settings.
@@ -48,9 +51,6 @@ class Claude(ClaudeFamily):
         The engine knows a tool call that comes twice by its id. For any other event, the plugin gives way.
         """
         event, plugin = super().parse(payload, env, cwd), env.get("CLAUDE_PLUGIN_ROOT")
-        mark = f"{env.get('CLAUDE_PID')}-{env.get('CLAUDE_CODE_SESSION_ID')}"
-        if event and mark.endswith(f"-{event.session}") and re.fullmatch(r"\d+-[\w-]+", mark):
-            event = event._replace(mark=mark)
         if not (event and event.origin and plugin) or event.call:
             return event
         user_file = Path(env.get(self.home_variable) or paths.home() / ".claude", "settings.json")
@@ -59,16 +59,6 @@ class Claude(ClaudeFamily):
         )
         # The variable may also be another plugin's, which has started this Claude Code.
         return None if in_settings and self.written(Path(plugin, "hooks/hooks.json")) else event
-
-    def entries(self, event: str) -> list[Json]:
-        """Each tool matches just one, also in Cursor, which splits a matcher at "|", and in Copilot CLI."""
-        if not (tools := _SKIPPED.get(event)):
-            return super().entries(event)
-        usual, short = self.entry(event), self.entry(event)
-        script = unless_marked(_MARK) + self.script(self.last_step)
-        short["hooks"][0]["command"] = joined(self.name, script, self.shells)
-        others = "^" + "".join(f"(?!{tool}$)" for tool in tools) + ".*"
-        return [usual | {"matcher": others}, short | {"matcher": "|".join(tools)}]
 
     def personal_file(self, root: Path) -> Path | None:
         return _of_repository(root) or self.settings_file(None)

@@ -20,7 +20,7 @@ class EasyCode(Gemini):
     # Its BeforeAgent and AfterAgent surround every response of the model, so they mark no prompt or turn.
     events, extras = EVENTS | {SESSION_END: Phase.END}, OWN_EVENTS
     briefs, sends_back = (), False
-    shells = (CMD,)
+    shells, skips = (CMD,), None
     foreign_prefix = ""  # An MCP tool goes by its bare name.
     output_key, home_stand_in = "content", ""
     tools = TOOLS | {"multiedit": EDIT, "patch": PATCH, "delete_file": DELETE}

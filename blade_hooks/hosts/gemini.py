@@ -8,7 +8,7 @@ from blade_hooks.hosts import globs
 from blade_hooks.hosts.command import POWERSHELL
 from blade_hooks.hosts.dialect import SEARCH, SESSION_END, Keys, own
 from blade_hooks.hosts.fields import Json, absolute, dig, hint
-from blade_hooks.hosts.host import Host
+from blade_hooks.hosts.host import Host, Skips
 from blade_hooks.model import AGENT_TIMEOUT_SECONDS, BASH, EDIT, READ, WRITE, Action, Event, Phase
 from blade_hooks.system.text import strings
 from blade_hooks.tools import toolconfig
@@ -19,6 +19,16 @@ OWN_EVENTS = own("BeforeModel", "AfterModel", "BeforeToolSelection", "PreCompres
 TOOLS = {"write_file": WRITE, "replace": EDIT, "read_file": READ, "run_shell_command": BASH}
 TOOLS |= {"grep_search": SEARCH, "search_file_content": SEARCH, "read_many_files": _MANY}
 _EXITED = re.compile(r"\nExit Code: [1-9]\d*\n(?:Signal|Background PIDs|Process Group PGID):")
+
+
+def skipping(variable: str, edit: str, *only_look: str) -> Skips:
+    """These agents fill in the variables that they know as they load their settings, unless we add `#/`.
+
+    One that was started from within another would then use that other's mark.
+    """
+    usual = ("glob", "grep_search", "list_directory", "web_fetch")
+    marks = f"session-${{{variable}#/}}", f"session-${variable}"
+    return Skips(*marks, (edit, "write_file"), "read_file", (*usual, *only_look))
 
 
 class GeminiFamily(Host):
@@ -71,6 +81,7 @@ class Gemini(GeminiFamily):
     extras = {"BeforeAgent": Phase.PROMPT, SESSION_END: Phase.END} | OWN_EVENTS | own("Notification")
     keys = Keys(searched=("dir_path",), directory=("dir_path",), background="is_background")
     shells = (POWERSHELL,)
+    skips: Skips | None = skipping("GEMINI_SESSION_ID", "replace", "google_web_search", "write_todos")
     switch = ("hooksConfig.enabled", False)
 
     def recognises(self, payload: Json) -> bool:

@@ -2,17 +2,30 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from string import Template
+from typing import Any, NamedTuple
 
 from blade_hooks.errors import Problem
 from blade_hooks.hosts import command, registration
-from blade_hooks.hosts.dialect import Dialect
+from blade_hooks.hosts.dialect import FAILURE, Dialect
 from blade_hooks.hosts.fields import Json, dig
-from blade_hooks.model import AGENT_TIMEOUT_SECONDS, Phase
+from blade_hooks.model import AGENT_TIMEOUT_SECONDS, Event, Phase
 from blade_hooks.system import files, git, jsonfile, paths, programs
 from blade_hooks.tools import toolconfig
+
+
+class Skips(NamedTuple):
+    """The events that a session with a mark skips. After an edit, the agent must tell the earlier text."""
+
+    mark: str  # how the hook's shell spells its name
+    own_mark: str  # the same from the variables that we get, which must give the session's id at its end
+    edits: tuple[str, ...]  # the tools whose event before the call is skipped
+    read: str  # the one whose event after it is
+    only_look: tuple[str, ...]  # those that have both skipped
+    matcher: str = "^(?:%s)$"  # for a list of whole names
 
 
 class Host(Dialect):
@@ -33,6 +46,7 @@ class Host(Dialect):
     last_step = "exit 0"  # how the registered command ends if nothing has answered
     # The answer that gets a line to the user at any event. Without one, the line goes to stderr.
     notice = '{"systemMessage": "%s"}'
+    skips: Skips | None = None
 
     @property
     def command(self) -> str:
@@ -41,6 +55,13 @@ class Host(Dialect):
     def script(self, last_step: str) -> str:
         notice = command.printing((self.notice or "%s") % command.DAMAGED) + ("" if self.notice else " >&2")
         return command.for_sh(self.name, notice, last_step)
+
+    def parse(self, payload: Json, env: Mapping[str, str], cwd: Path) -> Event | None:
+        if not (event := super().parse(payload, env, cwd)) or not self.skips:
+            return event
+        mark = Template(self.skips.own_mark).safe_substitute(env)
+        is_usable = mark.endswith(f"-{event.session}") and re.fullmatch(r"\w+-[\w-]+", mark)
+        return event._replace(mark=mark) if is_usable else event
 
     def installed(self) -> bool:
         """Whether this user has the agent, and not only somebody who works on the project."""
@@ -130,7 +151,16 @@ class Host(Dialect):
         return {"hooks": [{"type": "command", "command": self.command, "timeout": self.timeout}]}
 
     def entries(self, event: str) -> list[Json]:
-        return [self.entry(event)]
+        """Where events can be skipped, there are two, and each tool matches just one."""
+        usual, short, skips = self.entry(event), self.entry(event), self.skips
+        phase = self.events.get(event) if event != FAILURE else None
+        if not skips or phase not in (Phase.PRE, Phase.POST):
+            return [usual]
+        tools = (*(skips.edits if phase is Phase.PRE else [skips.read]), *skips.only_look)
+        script = command.unless_marked(skips.mark) + self.script(self.last_step)
+        short["hooks"][0]["command"] = command.joined(self.name, script, self.shells)
+        others = "^" + "".join(f"(?!{tool}$)" for tool in tools) + ".*"
+        return [usual | {"matcher": others}, short | {"matcher": skips.matcher % "|".join(tools)}]
 
     def written(self, path: Path) -> dict[str, str]:
         """Our command for each event that has one in the file."""

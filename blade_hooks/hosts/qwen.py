@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from blade_hooks.hosts.command import CMD, POWERSHELL
 from blade_hooks.hosts.dialect import MOMENTS, NOTEBOOK, SUBAGENT_END, Keys, own
 from blade_hooks.hosts.fields import Json
-from blade_hooks.hosts.gemini import TOOLS, GeminiFamily
+from blade_hooks.hosts.gemini import TOOLS, GeminiFamily, skipping
 from blade_hooks.model import BASH, EDIT, Phase
 
 
@@ -19,6 +19,7 @@ class Qwen(GeminiFamily):
     tools = TOOLS | {"edit": EDIT, "notebook_edit": NOTEBOOK, "monitor": BASH}
     keys = Keys(directory=("directory",), background="is_background")
     shells = (CMD, POWERSHELL)
+    skips = skipping("QWEN_CODE_SESSION_ID", "edit", "web_search", "todo_write")
     tells_user = False  # After a tool call, a hook's message goes only to its debug log.
     rereads = True
 

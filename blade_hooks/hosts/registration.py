@@ -21,13 +21,13 @@ def is_ours(handler: Any) -> bool:
 
 
 def commands(table: Any) -> dict[str, str]:
-    """Our command for each event in the table that has one."""
-    found = {}
+    """Our first command for each event in the table that has one."""
+    found: dict[str, str] = {}
     for event, entries in table.items() if isinstance(table, dict) else ():
         for entry in entries if isinstance(entries, list) else ():
             handlers = inner if isinstance(inner := dig(entry, "hooks"), list) else [entry]
             if line := next(filter(None, map(command_in, handlers)), None):
-                found[event] = line
+                found.setdefault(event, line)
     return found
 
 

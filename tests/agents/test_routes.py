@@ -6,6 +6,8 @@ import re
 import shutil
 import sys
 
+from blade_hooks.hosts import HOSTS
+from blade_hooks.model import Phase
 from blade_hooks.system import paths
 from tests.agents import clients, mcp_server
 from tests.agents.conftest import only
@@ -93,10 +95,13 @@ def test_claude_code_can_run_our_command_in_powershell(desk):
     assert desk.text("app.py") == TIDY and f"+{TIDY.strip()}" in after_write
 
 
-@only("claude")
-def test_claude_code_skips_idle_events_until_a_guard_is_approved(desk):
-    client, launcher = desk.client, desk.home / paths.LAUNCHER
+@only("claude", "gemini", "qwen")
+def test_idle_events_are_skipped_until_a_guard_is_approved(desk):
+    client, launcher, host = desk.client, desk.home / paths.LAUNCHER, HOSTS[desk.client.name]
+    large = "old=1\n" + "".join(f"a{number} = {number}\n" for number in range(1500))
     clients.put(desk.project / "app.py", "old=1\nx = 1\n")
+    clients.put(desk.project / "large.py", large)
+    desk.env[host.skips.own_mark.rpartition("$")[2]] = "of-the-agent-that-started-this-one"
     desk.add_rules("PreToolUse", "Bash", "true")
     settings = json.loads((path := desk.project / ".blade-hooks/settings.json").read_text())
     settings["hooks"]["PreToolUse"]["Edit"] = {"run": "echo refused-$((6*7)); exit 1", "block": True}
@@ -109,13 +114,21 @@ def test_claude_code_skips_idle_events_until_a_guard_is_approved(desk):
     *_, denied = desk.turn(
         client.read("app.py"),
         client.edit("app.py", "x = 1", "x = 1\n\n\ny=2"),
+        client.read("large.py"),
+        client.write("large.py", f"{large}z=3\n"),
+        client.read("app.py"),
         client.shell(f"cp ~/guarded.json '{path}' && {desk.program} trust"),
         client.edit("app.py", "y = 2", "y = 3"),
     )
 
     assert desk.text("app.py") == "old=1\nx = 1\n\n\ny = 2\n" and "refused-42" in denied
-    events = re.findall(r'"(\w+)ToolUse","tool_name":"(\w+)"', (desk.home / "events").read_text())
-    assert events == [("Pre", "Read"), ("Post", "Edit"), ("Pre", "Bash")]
+    assert desk.text("large.py") == f"{large}z = 3\n"
+    found = re.findall(
+        r'"hook_event_name":"(\w*Tool\w*)".*?"tool_name":"(\w+)"', (desk.home / "events").read_text()
+    )
+    events = [(host.events[name], host.tools[tool]) for name, tool in found]
+    read = (Phase.PRE, "Read")
+    assert events == [read, (Phase.POST, "Edit"), read, (Phase.POST, "Write"), read, (Phase.PRE, "Bash")]
 
 
 @only("copilot")

@@ -1,4 +1,4 @@
-"""Events that Claude Code's shell skips, and the guards that it must never skip."""
+"""Events that an agent's shell skips, and the guards that it must never skip."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import pytest
 
 from blade_hooks.engine import tree
 from blade_hooks.hosts import HOSTS
+from blade_hooks.model import Phase
 from blade_hooks.system import paths
 from tests.space import MESSY, PYTHON_RULE, TIDY, Reply, Space
 
@@ -79,6 +80,20 @@ def test_each_tool_matches_exactly_one_entry():
         # Claude Code takes a matcher of only names and "|" as a list of whole names.
         for matches in (re.search, re.fullmatch):
             assert all(bool(matches(others, tool)) != (tool in listed.split("|")) for tool in tools)
+
+
+@pytest.mark.parametrize("host", ["gemini", "qwen"])
+def test_an_agent_whose_matcher_is_always_a_pattern(marked, host):
+    (before,) = (name for name, phase in HOSTS[host].events.items() if phase is Phase.PRE)
+    usual, short = HOSTS[host].entries(before)
+    for tool in [*HOSTS[host].tools, "glob", "mcp_files_write_file", "write_file_2", ""]:
+        assert bool(re.search(usual["matcher"], tool)) != bool(re.search(short["matcher"], tool))
+    assert not re.search(short["matcher"], "mcp_files_write_file")
+    # An older version sets no variable. The folder of marks must not pass for a mark then.
+    os.utime(marked.home / paths.MARKS, ns=((marked.home / paths.APPROVALS).stat().st_mtime_ns,) * 2)
+    payload = json.dumps(marked.payload(before, "write_file", file_path="a.py", content=""))
+    env = {"BLADE_HOOKS_DEBUG": "hooks"}
+    assert marked.sh("bash", "-c", short["hooks"][0]["command"], stdin=payload, env=env).stderr
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash", "zsh"])
