@@ -106,17 +106,18 @@ def node_daemons(space):
         space.sh("sh", "-c", "prettierd stop; eslint_d stop")
 
 
+def node_sources():
+    packages = ("eslint/lib", "ajv/lib", "@eslint", "esquery")
+    found = (
+        path for name in packages for path in (NODE_MODULES / name).rglob("*.js") if ".min." not in path.name
+    )
+    return [path for path in found if b"  const " in path.read_bytes().replace(b"\t", b"  ")]
+
+
 @contextmanager
 def node(options):
     with project("prettier", "eslint") as space, node_daemons(space) as pids:
-        packages = ("eslint/lib", "ajv/lib", "@eslint", "esquery")
-        found = (
-            path
-            for name in packages
-            for path in (NODE_MODULES / name).rglob("*.js")
-            if ".min." not in path.name
-        )
-        files = [path for path in found if b"  const " in path.read_bytes().replace(b"\t", b"  ")]
+        files = node_sources()
         formatter = "prettier --write app.cjs && eslint --fix app.cjs; prettier --write app.cjs"
         yield Language(
             space,
@@ -275,30 +276,31 @@ def worktrees(options):
 
 
 def turn(options):
-    """The agent has written 500 files, each with a fix that waits for the end."""
-    cases = {
-        "eslint": ("js", "export const a{} = !!!globalThis.b;\n", "eslint --fix many"),
-        "ruff": (
-            "py",
-            "import os\n\na = {}\n",
-            "ruff check -q --no-cache --fix many; ruff format -q --no-cache many",
-        ),
-    }
-    for preset, (suffix, text, command) in cases.items():
-        with project(preset) as space:
-            ours, theirs = [], []
-            for run in range(options.runs // 4 or 1):
-                shutil.rmtree(space.root / "many", ignore_errors=True)
-                files = {f"many/f{number}.{suffix}": text.format(500 * run + number) for number in range(500)}
-                for name, written in files.items():
-                    space.write(name, written)
-                ours.append(timed(space, OURS, space.payload("Stop")))
-                made = [space.read(name) for name in files]
-                for name, written in files.items():
-                    space.put(name, written)
-                theirs.append(timed(space, command, {}))
-                assert made == [space.read(name) for name in files] != [*files.values()], "the results differ"
-            row(f"{preset}, 500 files", ours, "one call on all of them", theirs)
+    """The agent has written 500 files, each with a fix that waits for the end: of a few lines, or real code."""
+    ruff = "ruff check -q --no-cache --fix many; ruff format -q --no-cache many"
+    cases = [
+        ("eslint", "cjs", "exports.a{} = !!!globalThis.b;\n", "eslint --fix many", node_sources()),
+        ("ruff", "py", "import wsgiref\n\na = {}\n", ruff, corpus.python_files()),
+    ]
+    for preset, suffix, lines, command, sources in cases:
+        real = [text for path in sorted(sources) if 2000 < len(text := path.read_text()) < 20_000]
+        real = [text for text in real if "generated" not in text.lower() and not text.startswith("#!")]
+        for kind, texts in (("of up to 3 lines", [""]), ("of real code", real)):
+            with project(preset) as space:
+                ours, theirs = [], []
+                for run in range(options.runs // 4 or 1):
+                    shutil.rmtree(space.root / "many", ignore_errors=True)
+                    names = [f"many/p{number % 20}/f{number}.{suffix}" for number in range(500)]
+                    for number, name in enumerate(names):
+                        space.write(name, texts[number % len(texts)] + lines.format(500 * run + number))
+                    given = {name: space.read(name) for name in names}
+                    ours.append(timed(space, OURS, space.payload("Stop")))
+                    made = [space.read(name) for name in names]
+                    for name, text in given.items():
+                        space.put(name, text)
+                    theirs.append(timed(space, command, {}))
+                    assert made == [*map(space.read, names)] != [*given.values()], "the results differ"
+                row(f"{preset}, 500 files {kind}", ours, "one call on all of them", theirs)
 
 
 def first(options):

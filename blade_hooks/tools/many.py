@@ -54,10 +54,16 @@ def _on_copies(
 ) -> tuple[dict[Path, RuleResult], dict[Path, bytes]]:
     """The results, and the texts that a call without the faulty files could still answer."""
     tool, statuses = launch.call.tool, launch.command.findings_status
-    with copies.mirrored(texts, launch.top, tool.config_names) as mirror:
-        copy_of, folder = {path: copies.name_within(mirror, path) for path in texts}, launch.folder_in(mirror)
-        exit = process.run(launch.on_copies(copy_of.values()), folder, launch.env, deadline)
-        made = {path: files.peek(copy) or b"" for path, copy in copy_of.items()}
+    try:
+        with copies.mirrored(texts, launch.top, tool.config_names) as mirror:
+            copy_of, folder = (
+                {one: copies.name_within(mirror, one) for one in texts},
+                launch.folder_in(mirror),
+            )
+            exit = process.run(launch.on_copies(copy_of.values()), folder, launch.env, deadline)
+            made = {path: files.peek(copy) or b"" for path, copy in copy_of.items()}
+    except OSError:  # There is no room for the copies. A call on each file may need none.
+        return {}, {}
     if exit.killed:
         return {}, {}
     listed, rest = _by_file(exit.output, copy_of if exit.status in statuses else {}, folder)

@@ -1,5 +1,6 @@
 """One call of a tool on many files gives what a call on each would."""
 
+import os
 import shlex
 
 import pytest
@@ -85,6 +86,31 @@ def test_many_files_end_as_each_would_alone(space, write):
     assert "g = 'a'" in space.read("own/single.py")
     assert "finding.py" in said and calls(space) < each - together.FEW
     assert not [*space.root.glob("**/.ruff_cache"), *space.runtime.glob("copy-*")]
+
+
+def test_findings_that_remain_cost_no_call_of_their_own(space):
+    set_up(space)
+    for number in range(12):  # Each name is the end of the next.
+        space.write(f"src/{'a' * number}.py", f"import os\nb=[{'1,' * 50}]\nc = missing{number}\n")
+    (space.home / "calls").write_text("")
+    told = space.stop().user
+    assert (space.home / "calls").read_text().split() == ["check", "format", "check"]
+    assert [
+        n for n in range(12) if f"src/{'a' * n}.py:53: F821: Undefined name `missing{n}`" not in told
+    ] == []
+
+
+def test_each_file_gets_its_own_call_where_no_copies_can_be_made(space):
+    space.settings(RULES)
+    room = (
+        os.pathconf(space.root, "PC_PATH_MAX") - 45 - len(str(space.root))
+    )  # too little for a mirror's prefix
+    folder = (("d" * 99 + "/") * 50)[: room - 1] + "d"
+    names = [f"{folder}/{number}.py" for number in range(2 * together.FEW)]
+    for name in names:
+        space.write(name, "import os\n\na = 1\n")
+    space.stop()
+    assert {space.read(name) for name in names} == {"a = 1\n"}
 
 
 def test_a_tool_that_stops_at_the_first_fault_still_gets_every_file(space):
