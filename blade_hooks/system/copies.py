@@ -84,7 +84,7 @@ def mirrored(texts: Mapping[Path, bytes], top: Path, configs: Collection[str]) -
         copied = {
             path: moved
             for path, text in with_those_named(own).items()
-            if text is not None and ((moved := _moved(text, top, mirror)) != text or path in own)
+            if text is not None and ((moved := turned(text, top, mirror)) != text or path in own)
         } | dict(texts)
         for path, text in copied.items():
             mode = 0o700 if os.access(path, os.X_OK) else 0o600
@@ -110,8 +110,8 @@ def with_those_named(configs: Iterable[Path]) -> dict[Path, bytes | None]:
     return found
 
 
-def _moved(config: bytes, top: Path, mirror: str) -> bytes:
-    """The config with its absolute paths into the project turned to the mirror, where they match a copy."""
+def turned(config: bytes, top: Path, mirror: str) -> bytes:
+    """A config or a flag, with its absolute paths into the project leading into the mirror instead."""
     inner = os.fsencode(paths.slashed(within(mirror, top)))
     for name in {paths.slashed(top), paths.shown(top)}:
         # "/app" and "~/app" may well be an import's alias, and "/src/app" a pattern that counts from `top`.

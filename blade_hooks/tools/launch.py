@@ -116,6 +116,15 @@ class Launch(NamedTuple):
         argv = self._argv(self.call.args, [*self.added, *extra], Path(FILE))
         return (*(word for word in argv if word != FILE), *some)
 
+    def for_mirror(self, mirror: str) -> "Launch":
+        """The same, with absolute paths in the call's flags, such as an exclude, leading into the mirror."""
+
+        def turned(words: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(os.fsdecode(copies.turned(os.fsencode(word), self.top, mirror)) for word in words)
+
+        call = self.call._replace(args=turned(self.call.args), options=turned(self.call.options))
+        return self._replace(call=call) if paths.inside(self.path, self.top) else self
+
     def folder_in(self, mirror: str) -> Path:
         """Where it starts, given a copy in this mirror. Poetry and the like need the real folder."""
         folder = copies.within(mirror, self.cwd)

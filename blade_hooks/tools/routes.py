@@ -76,7 +76,7 @@ def _job_on_copy(launch: Launch, form: Form, text: bytes, deadline: float) -> It
     """Gives the job and its mirror."""
     tool = launch.call.tool._replace(cold_env={})
     with copies.mirrored({launch.path: text}, launch.top, tool.config_names) as mirror:
-        argv = launch.on_copy(form, copies.within(mirror, launch.path)) or ()
+        argv = launch.for_mirror(mirror).on_copy(form, copies.within(mirror, launch.path)) or ()
         yield Job(tool, argv, launch.folder_in(mirror), launch.env, launch.path, b"", deadline), mirror
 
 

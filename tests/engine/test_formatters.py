@@ -377,6 +377,15 @@ def test_a_chain_leaves_a_broken_file_whichever_tool_notices(space):
     assert space.read("a.py") == MESSY + "def (\n"
 
 
+def test_an_absolute_pattern_in_a_known_tools_flag_matches_the_copy_too(space):
+    script = 'for word; do file=$word; done\ncase $file in "${1#--exclude=}"/*) ;; *) echo "a = 1" > "$file";; esac'
+    space.put(".venv/bin/autopep8", f"#!/bin/sh\n{script}\n", True)
+    space.settings("autopep8 --exclude={cwd}/made --in-place {file_path}")
+    for name in ("made/a.py", "a.py"):
+        space.write(name, "a=1\n")
+    assert (space.read("made/a.py"), space.read("a.py")) == ("a=1\n", "a = 1\n")
+
+
 @pytest.mark.parametrize("where", ["ruff.toml", "tools/base.toml"])
 def test_an_absolute_pattern_in_a_config_matches_the_copy_too(space, where):
     space.put("ruff.toml", "extend = 'tools/base.toml'\n")
