@@ -72,7 +72,7 @@ def _decode(payload: bytes) -> dict[str, Any]:
 def alone(why: str, cwd: str, *args: str) -> None:
     """Answer the event on stdin without a server. The client starts this when it has to."""
     for number in process.REQUESTS_TO_END:  # so that a running command is ended and undone
-        signal.signal(number, lambda *_: sys.exit(0))
+        signal.signal(number, lambda *_: process.leave())
     effects = new_effects(dict(os.environ))._replace(after_crash=why == client.CRASHED)
     effects.journal.trace(f"running in-process: {why}", "server")
     client.say(*respond(args, cwd, sys.stdin.buffer.read(), effects))

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from blade_hooks.system import paths
 
 WRITE, EDIT, READ, BASH = "Write", "Edit", "Read", "Bash"
 PLACEHOLDERS = ("file_path", "content", "old_string", "new_string", "command", "cwd")
@@ -56,8 +55,11 @@ class Action(NamedTuple):
         return file_in(self.values)
 
 
+_path = lru_cache(maxsize=4096)(Path)  # an event asks many times, and pathlib is slow
+
+
 def file_in(values: Mapping[str, str]) -> Path | None:
-    return paths.joined(values["file_path"]) if "file_path" in values else None
+    return _path(values["file_path"]) if "file_path" in values else None
 
 
 class Event(NamedTuple):

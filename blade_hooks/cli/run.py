@@ -53,7 +53,7 @@ def run(given: Sequence[Path], check: bool) -> int:
 
     raw, shared = {"hook_event_name": Phase.POST.value, "tool_name": WRITE}, hook.new_effects(env)
     event = Event("run", Phase.POST, cwd, tool=WRITE, by_hand=True, dry=check, raw=raw)
-    edits.work_ahead(event, [Action(WRITE, {"file_path": str(path)}) for path in found], shared)
+    edits.share_calls(event, [Action(WRITE, {"file_path": str(path)}) for path in found], shared)
 
     def work(path: Path) -> tuple[Path, Journal, Reply]:
         effects = hook.new_effects(env)._replace(run_job=run_job, found=shared.found)

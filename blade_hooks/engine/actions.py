@@ -94,7 +94,7 @@ def _apply(due: Sequence[Step], path: Path | None, edit_of: EditOf, effects: Eff
 def _as_it_stands(run: Run, edit: FileEdit, effects: Effects) -> Run:
     """A later rule may have settled a finding, as by breaking a long line, or have caused one.
 
-    Where that cannot be ruled out, the linter looks once more.
+    The linter looks once more if a finding may be settled, or if `may_change_findings` sees a likely cause.
     """
     if run.result.text == edit.text or run.result.case is not Case.DONE or not run.step.only_known_tools:
         return run

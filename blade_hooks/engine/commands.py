@@ -144,12 +144,12 @@ class Commands:
             prepared = prepared._replace(needs_file=True)
 
         def run(form: Form, text: bytes) -> RuleResult:
-            ready: RuleResult | None = effects.found.get(answer_key(prepared, form, text), lambda: None)()
+            ready: RuleResult | None = effects.found.get(result_key(prepared, form, text), lambda: None)()
             return ready or routes.run(prepared, effects.deadline, effects.run_job, form, text)
 
         memory = None
         # At the end no edit will follow, and a call on many files has seen the earlier text already.
-        if not (edit.finished and answer_key(prepared, Form.ALL, edit.text) in effects.found):
+        if not (edit.finished and result_key(prepared, Form.ALL, edit.text) in effects.found):
             memory = keep.Memory(
                 effects.session, (prepared.typed(edit.path), files.stamp(prepared.config or ""))
             )
@@ -160,7 +160,7 @@ class Commands:
         return self._run_on_text(leader) if leader and result.text != edit.text else result.exit
 
 
-def answer_key(prepared: Launch, form: Form, text: bytes) -> object:
+def result_key(prepared: Launch, form: Form, text: bytes) -> object:
     """The key in `Effects.found` for a run that was begun ahead. Its value is a function that gives it."""
     return prepared.key, prepared.path, form, text
 

@@ -51,16 +51,16 @@ def _after_call(event: Event, action: Action, own_name: str, effects: Effects) -
 def after(event: Event, done: Sequence[Action], own_name: str, effects: Effects) -> list[Message]:
     """Give the rules to each action of a call that has ended."""
     tasks = [_after_call(event, action, own_name, effects) for action in done]
-    _run_ahead(tasks, effects)
+    _share_calls(tasks, effects)
     if len(tasks) > together.FEW:  # Working ahead on so many files would only hold up the next event.
         effects = effects._replace(warm_up=lambda _: None)
     pairs = zip(done, tasks, strict=True)
     return [message for action, task in pairs for message in _run_after(event, action, task, effects)]
 
 
-def work_ahead(event: Event, done: Sequence[Action], effects: Effects) -> None:
+def share_calls(event: Event, done: Sequence[Action], effects: Effects) -> None:
     """For actions that will each have an event of their own, and share what `effects` has found."""
-    _run_ahead([_after_call(event, action, event.tool, effects) for action in done], effects)
+    _share_calls([_after_call(event, action, event.tool, effects) for action in done], effects)
 
 
 def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> list[Message]:
@@ -94,7 +94,7 @@ def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> 
 
     # Each task is made again when its turn comes, as the file may have changed by then.
     early = [task for task in map(task_for, records) if task] if len(records) > together.FEW else []
-    messages = _for_each(one, records, _run_ahead(early, effects), event, effects)
+    messages = _for_each(one, records, _share_calls(early, effects), event, effects)
     return [*(said for task in early for said in task.messages), *messages]
 
 
@@ -102,7 +102,7 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
     """Do the work that has waited for an author to finish."""
 
     def task_for(record: Unfinished) -> _Task | None:
-        if not (path := paths.joined(record.path)).is_file():
+        if not (path := Path(record.path)).is_file():
             return None
         (around, messages), steps = projects.around(event, path, effects), []
         for tool, own_name in record.tools:
@@ -112,7 +112,7 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
         return _Task(path, plan.finishing(steps, record.rules), edit_of, messages)
 
     def one(record: Unfinished) -> list[Message]:
-        messages, path = task.run(effects) if (task := tasks[record[:2]]) else [], paths.joined(record.path)
+        messages, path = task.run(effects) if (task := tasks[record[:2]]) else [], Path(record.path)
         # After a syntax error the work waits for the next end, and so does a finding that must be mended.
         is_refused = any(message.to is To.BACK for message in messages)
         if not is_refused and not effects.session.get(Unformatted, (event.subagent, path)):
@@ -120,15 +120,15 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
         return messages
 
     tasks = {record[:2]: task_for(record) for record in records}  # by author and file
-    return _for_each(one, records, _run_ahead(tasks.values(), effects), event, effects)
+    return _for_each(one, records, _share_calls(tasks.values(), effects), event, effects)
 
 
-def _run_ahead(tasks: Collection[_Task | None], effects: Effects) -> set[str]:
-    """Gives the files whose tools have all answered."""
+def _share_calls(tasks: Collection[_Task | None], effects: Effects) -> set[str]:
+    """Gives the files whose tools' results are all ready."""
     many = tasks if len(tasks) > together.FEW else ()
     due = (task for task in many if task and together.is_possible(task.steps))
     work = ((one.steps, one.edit_of(one.path, text)) for one in due if (text := files.peek(one.path)))
-    return set(map(str, together.run_ahead(work, effects)))
+    return set(map(str, together.share_calls(work, effects)))
 
 
 def _for_each(

@@ -18,7 +18,7 @@ from blade_hooks.tools.launch import Form, Job, Launch, run_cold
 from blade_hooks.tools.routes import RunJob
 
 Found = dict[object, Any]  # see Effects.once
-# Plans a file's first tool runs from its present text and settings. Each comes with the key for its answer.
+# Plans a file's first tool runs from its present text and settings. Each comes with the key for its result.
 FirstRuns = Callable[[Found], Iterable[tuple[object, Callable[[RunJob], RuleResult]]]]
 Later = Callable[[Callable[[], None]], None]
 _Answer = TypeVar("_Answer")

@@ -1,4 +1,4 @@
-"""One call of a tool on many files, before each file gets its rules. Those then find their answers ready."""
+"""One call of a tool on many files, before each file gets its rules. Those then find their results ready."""
 
 import time
 from collections import defaultdict
@@ -24,7 +24,7 @@ def is_possible(steps: Sequence[Step]) -> bool:
     return any(call.command and call.command.many is not None for step in steps for call in step.calls)
 
 
-def run_ahead(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects) -> set[Path]:
+def share_calls(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effects) -> set[Path]:
     """Each tool gets what the one before it has made. Gives the files that will need no call of their own."""
     edits, queues = dict[Path, FileEdit](), dict[Path, Iterator[_Due]]()
     for steps, edit in work:
@@ -74,12 +74,12 @@ def _part_to_prove(one: _Due, edit: FileEdit, whole: bytes, earlier: bytes) -> b
 
 
 def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> dict[Path, RuleResult]:
-    """Gives the results that answer for the form which is due."""
-    groups, answered = defaultdict(list), dict[Path, RuleResult]()
+    """Gives the results that hold for the form which is due."""
+    groups, results = defaultdict(list), dict[Path, RuleResult]()
     for path in (path for path in texts if path in due):
         step, launch, form = due[path]
-        if effects.once((_run, launch.call.key, launch.config), partial(many.is_possible, launch)):
-            groups[launch.key, many.form_for(launch.command, form), step.rule.timeout].append(path)
+        if effects.once((_run, key := launch.key, launch.config), partial(many.is_possible, launch)):
+            groups[key, many.form_for(launch.command, form), step.rule.timeout].append(path)
     for (_, ran, timeout), group in groups.items():
         for start in range(0, len(group) - FEW, _MOST):
             deadline = min(time.monotonic() + timeout / 1000, effects.deadline)
@@ -89,10 +89,10 @@ def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> d
                 # Where the whole command has nothing to change or to say, no part of it has either.
                 is_clean = ran is Form.ALL and result.text == some[path] and not result.findings
                 if form is ran or is_clean:
-                    answered[path] = result
+                    results[path] = result
                     for one in Form if is_clean else [ran]:
-                        effects.found[commands.answer_key(launch, one, some[path])] = partial(_same, result)
-    return answered
+                        effects.found[commands.result_key(launch, one, some[path])] = partial(_same, result)
+    return results
 
 
 def _same(result: RuleResult) -> RuleResult:

@@ -35,7 +35,9 @@ def for_file(owner: Project, path: Path, effects: Effects, read: bool) -> Iterat
         text = (read and files.peek(path)) or call.tool.sample.messy.encode()
         if found := _launch(step, call, _in_a_turn(path, text), effects):
             prepared, form = found
-            job, may_wait = prepared.job(form, text, time.monotonic() + 30), call.tool.reads_first is not None
+            job = prepared.job(form, text, time.monotonic() + 30)
+            # A wrapper would act too early: `timeout` would count the time in which the tool waits.
+            may_wait = call.tool.reads_first is not None and not prepared.call.prefix
             if may_wait and paths.exists(path) and (prepared.on_stdin(form) or prepared.on_copy(form, path)):
                 effects.start_ahead(prepared, form)
             if prepared.on_stdin(form) and prepared.command.kind != "check":
@@ -56,7 +58,7 @@ def expect(owner: Project, path: Path, effects: Effects) -> None:
                 return
             deadline = time.monotonic() + step.rule.timeout / 1000
             run = partial(routes.run, prepared, deadline, form=form, text=text)
-            yield commands.answer_key(prepared, form, text), run
+            yield commands.result_key(prepared, form, text), run
             if form is Form.ALL:
                 return
 

@@ -22,9 +22,8 @@ _EXITED = re.compile(r"\nExit Code: [1-9]\d*\n(?:Signal|Background PIDs|Process 
 
 
 def skipping(variable: str, edit: str, *only_look: str) -> Skips:
-    """These agents fill in the variables that they know as they load their settings, unless we add `#/`.
-
-    One that was started from within another would then use that other's mark.
+    """These agents replace ${NAME} as they load their settings, which one that another has started would do
+    with that other's session. They leave ${NAME#/} alone, and to the shell it is the same value here.
     """
     usual = ("glob", "grep_search", "list_directory", "web_fetch")
     marks = f"session-${{{variable}#/}}", f"session-${variable}"
@@ -102,7 +101,9 @@ class Gemini(GeminiFamily):
     def switched_off(self, root: Path) -> Path | None:
         """Gemini CLI can also switch off a single hook, which it names by its command."""
         in_force = {line for path in self.layers(root) for line in self.written(path).values()}
+        second = self.entries("BeforeTool")[-1]["hooks"][0]["command"]  # without it, no guard sees an edit
         for path in self.layers(root):
-            if in_force and in_force <= set(strings(toolconfig.value(path, "hooksConfig.disabled"))):
+            disabled = set(strings(toolconfig.value(path, "hooksConfig.disabled")))
+            if in_force and (in_force <= disabled or second in disabled):
                 return path
         return super().switched_off(root)

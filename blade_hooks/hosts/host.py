@@ -21,7 +21,7 @@ class Skips(NamedTuple):
     """The events that a session with a mark skips. After an edit, the agent must tell the earlier text."""
 
     mark: str  # how the hook's shell spells its name
-    own_mark: str  # the same from the variables that we get, which must give the session's id at its end
+    own_mark: str  # how we spell it, from the hook's variables. It ends with the session's id
     edits: tuple[str, ...]  # the tools whose event before the call is skipped
     read: str  # the one whose event after it is
     only_look: tuple[str, ...]  # those that have both skipped

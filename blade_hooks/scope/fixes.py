@@ -77,16 +77,20 @@ def followed(finding: Finding, text: bytes) -> Finding | None:
     """Where a finding stands once its text has been laid out as `text`. None if only its linter can tell."""
     old, new, row = diff.lines(finding.text), diff.lines(text), finding.line - 1
     lead = b"".join(old[row : row + 1])[: finding.column]
-    if not lead.isascii() or not _spelling(lead[-1:]) or _spelling(finding.text) != _spelling(text):
+    if (
+        not lead.isascii()
+        or not _without_layout(lead[-1:])
+        or _without_layout(finding.text) != _without_layout(text)
+    ):
         return None
     first = min(row, text.count(b"\n", 0, diff.common_ends(finding.text, text)[0]))
-    wanted = len(_spelling(b"".join([*old[first:row], lead])))
-    counts = enumerate(accumulate(len(_spelling(line)) for line in new[first:]), first + 1)
+    wanted = len(_without_layout(b"".join([*old[first:row], lead])))
+    counts = enumerate(accumulate(len(_without_layout(line)) for line in new[first:]), first + 1)
     line = next(number for number, count in counts if count >= wanted)
     return finding._replace(line=line, text=text, column=0)
 
 
-def _spelling(text: bytes) -> bytes:
+def _without_layout(text: bytes) -> bytes:
     return text.translate(None, b" \t\r\n\\\"'(),;")
 
 

@@ -51,7 +51,7 @@ class _Server:
         self.door, self.name, self.new_effects, self.respond = door, door.name, new_effects, respond
         self.inode = os.stat(self.name).st_ino
         self.pool = Pool()
-        self.ahead = HeadStart(self.pool)
+        self.head_start = HeadStart(self.pool)
         self.callers: dict[socket.socket, threading.Lock] = {}
         self.started = self.last_call = time.monotonic()
         self.waiting: set[int] = set()
@@ -64,7 +64,7 @@ class _Server:
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self.retire())
-        for work in (self.accept, self.tidy, partial(self.ahead.listen, launcher.path())):
+        for work in (self.accept, self.tidy, partial(self.head_start.listen, launcher.path())):
             threading.Thread(target=work, daemon=True).start()
         for beat in itertools.count(1):
             time.sleep(client.HEARTBEAT)
@@ -166,7 +166,7 @@ class _Server:
         trace(f"answered by server {os.getpid()}")
         expected, chores, jobs = dict[Path, FirstRuns](), list[Callable[[], None]](), list[Iterable[Job]]()
         effects = effects._replace(
-            found=self.ahead.found(effects.env, self.door.launch_time(channel), trace),
+            found=self.head_start.found(effects.env, self.door.launch_time(channel), trace),
             run_job=partial(self.pool.run, trace=trace),
             warm_up=jobs.append,
             later=chores.append,
@@ -176,7 +176,7 @@ class _Server:
         self.send(channel, ("started",))  # if we die from here on, the client must not repeat a command
         reply = self.respond(args, cwd, payload, effects)
         for path, plan in expected.items():
-            self.ahead.expect(path, plan, effects.env)
+            self.head_start.expect(path, plan, effects.env)
         self.send(channel, ("reply", *reply))
         return [*chores, *(partial(self.warm_up, some) for some in jobs), copies.remove_spent]
 

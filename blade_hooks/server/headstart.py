@@ -55,7 +55,7 @@ class _Guess(NamedTuple):
     time: float
     env: Mapping[str, str]
     found: Found  # how its tools start. Settings are not in it: the event reads those itself
-    runs: dict[object, _Run]  # by commands.answer_key
+    runs: dict[object, _Run]  # by commands.result_key
     planned: threading.Event
 
 

@@ -15,7 +15,7 @@ Stamps = dict[Path, object]
 _LARGEST_CONFIG, _MOST = 64 * 1024, 500
 # A config may name a file as a word, in quotes, or as the rest of a line.
 _NAMES = [re.compile(one) for one in (r"[^\s\"'=,;\[\]]+", r"[\"']([^\"'\n]+)[\"']", r"[=:-](.+)")]
-_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")  # a file of such a type may name still others
+_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".jsonc", ".cfg", ".ini")  # Such a file may name others.
 
 
 def of(job: Job) -> Stamps:
@@ -24,7 +24,8 @@ def of(job: Job) -> Stamps:
     cwd, found = copies.original(mirror, job.cwd), Stamps()
     folders = dict.fromkeys([*paths.upward(job.path.parent), *paths.upward(cwd)])
     variables = {name: glob.escape(value) for name, value in job.env.items()}
-    listed = [Template(one).safe_substitute(variables) for one in job.tool.reads_first or ()]
+    spelled = (re.sub(r"^~/", "$HOME/", one) for one in job.tool.reads_first or ())
+    listed = [Template(one).safe_substitute(variables) for one in spelled]
     configs = [
         Path(folder, match)
         for pattern in (*job.tool.config_names, *listed)

@@ -63,7 +63,7 @@ def ignores(path: Path, root: Path, env: Mapping[str, str]) -> bool:
 
 
 def ignored_in(folder: Path, root: Path, env: Mapping[str, str]) -> patterns.PathTest:
-    """The same for any file in a folder. The lists are read only once."""
+    """Gives a test of whether git ignores a file in this folder. The lists are read only once."""
     work_tree = top(folder)
     base = work_tree or root
     lists = [(one, paths.joined(one, ".gitignore")) for one in paths.upward(folder, base)]

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from blade_hooks.system import copies, limits
 
@@ -74,6 +74,23 @@ def closing(*descriptors: int) -> Iterator[None]:
             os.close(descriptor)
 
 
+_running: set[int] = set()  # the programs that `run` waits for, in any thread
+_leaving = threading.Event()
+
+
+def leave() -> NoReturn:
+    """End this process, and the programs that it waits for. Its other threads end at their next `run`."""
+    _leaving.set()
+    for pid in list(_running):
+        end(pid)
+    sys.exit(0)
+
+
+def _follow_if_leaving() -> None:
+    if _leaving.is_set():
+        sys.exit(0)
+
+
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
     """Ctrl-C or a request to end takes effect only afterwards. Python acts on them in its main thread."""
@@ -107,6 +124,7 @@ def run(
     It inherits the descriptors in `keep`. A listener is called whenever its descriptor can be read.
     Windows has neither, and calls each listener every few milliseconds.
     """
+    _follow_if_leaving()
     try:
         (out, out_end), (err, err_end) = os.pipe(), os.pipe()
         with closing(out, err):
@@ -115,11 +133,15 @@ def run(
                 # If we were ended before `start` had returned, the program would go on without us.
                 with _undisturbed(), closing(out_end, err_end), closing(source := private_input(stdin)):
                     child = start(argv, cwd, env, (source, out_end, err_end), keep)
+                _running.add(child.pid)
+                _follow_if_leaving()
                 cut_off = _collect(child, printed, listeners, deadline)
+                _follow_if_leaving()
             finally:
                 if child and cut_off:
                     end(child.pid)
                     child.wait()
+                _running.discard(child.pid if child else 0)
     except OSError as error:
         return unstarted(error)
     except UnicodeEncodeError:

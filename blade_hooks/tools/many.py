@@ -17,13 +17,13 @@ _PLACE = re.compile(r"(.+?):\d+:")  # how a line about one finding begins
 
 
 def form_for(command: Command, due: Form) -> Form:
-    """The form that such a call can give. The whole one also answers for a file with no fault."""
+    """The form that such a call can give. The whole one also serves for a file with no fault."""
     only_adds = command.stdin is not None and set(command.stdin) < set(command.layout or ())
     return Form.LAYOUT if due is Form.LAYOUT and only_adds else Form.ALL
 
 
 def is_possible(launch: Launch) -> bool:
-    """A flag that we do not know may hide a linter's findings, and an absolute pattern would miss a copy."""
+    """A flag that we do not know may hide a linter's findings, and an absolute pattern may miss a copy."""
     command, tool = launch.command, launch.call.tool
     if command.many is None or (command.findings_status and launch.call.has_unlisted_flags):
         return False
@@ -52,7 +52,7 @@ def run(launch: Launch, deadline: float, form: Form, texts: Mapping[Path, bytes]
 def _on_copies(
     launch: Launch, deadline: float, texts: Mapping[Path, bytes]
 ) -> tuple[dict[Path, RuleResult], dict[Path, bytes]]:
-    """The results, and the texts that a call without the faulty files could still answer."""
+    """The results, and the texts that a call without the faulty files could still handle."""
     tool, statuses = launch.call.tool, launch.command.findings_status
     try:
         with copies.mirrored(texts, launch.top, tool.config_names) as mirror:

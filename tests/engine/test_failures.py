@@ -91,6 +91,19 @@ def test_a_hook_that_is_ended_takes_its_command_along_and_restores(space):
     assert space.read("a.txt") == "whole\n" and not alive(theirs)
 
 
+def test_a_formatter_that_runs_beside_a_linter_is_taken_along_too(space):
+    space.put(".venv/bin/black", "#!/bin/sh\necho $PPID $$ > pids; sleep 60\n", True)
+    space.settings(
+        [{"run": run, "scope": "edited"} for run in ("ruff check --fix {file_path}", "black {file_path}")]
+    )
+    child = space.start(space.written("a.py", "a=1\n"))
+    ours, theirs = wait_for(lambda: (space.root / "pids").exists() and space.read("pids").split())
+    os.kill(int(ours), signal.SIGTERM)
+    wait_for(lambda: not alive(theirs))
+    space.finish(child)
+    assert space.read("a.py") == "a=1\n"
+
+
 def test_a_command_is_taken_along_even_if_it_was_only_just_starting(tmp_path, monkeypatch):
     start, started = process.start, []
 

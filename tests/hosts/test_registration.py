@@ -161,7 +161,10 @@ def test_the_time_out_is_in_the_agents_unit(name, entry, root):
         ("blade", "settings.local.json", {"disableAllHooks": True}),
         ("gemini", "settings.json", {"hooksConfig": {"enabled": False}}),
         ("droid", "settings.json", {"hooksDisabled": True}),
-        ("gemini", "settings.json", {"hooksConfig": {"disabled": [HOSTS["gemini"].command]}}),
+        *(
+            ("gemini", "settings.json", {"hooksConfig": {"disabled": [entry["hooks"][0]["command"]]}})
+            for entry in HOSTS["gemini"].entries("BeforeTool")
+        ),
     ],
 )
 def test_hooks_that_the_agent_has_switched_off_do_not_count(name, file, switch, root):

@@ -18,14 +18,14 @@ summary = "Slow to start"
 files = ["*.txt"]
 install = "write it"
 configs = ["tidy.cfg"]
-reads_first = ["$HOME/own", "parts/*.part"]
+reads_first = ["$HOME/own", "~/other", "parts/*.part"]
 sample = { name = "a.txt", messy = "a", tidy = "a" }
 [[commands]]
 run = "tidy {file_path}"
 """
 # It ends each line with what its configs say, and reads those first.
 SCRIPT = """#!/bin/sh
-end=$(cat "$HOME/own" parts/*.part "$(sed -n 's/^more = //p' tidy.cfg)" 2>/dev/null)
+end=$(cat "$HOME/own" ~/other parts/*.part "$(sed -n 's/^more = //p' tidy.cfg)" 2>/dev/null)
 echo $$ >> "$HOME/ready"
 text=$(cat "$@") || exit 3
 case $text in *slow*) sleep 60;; *broken*) echo "$1:1:1: Broken" >&2; exit 1;; esac
@@ -70,6 +70,7 @@ def test_it_waits_for_a_text_of_any_size_and_others_take_its_place(waiting):
         ({"tidy.cfg": "more = other\n", "other": "!"}, "b!\n"),
         ({"my ending": "!"}, "b!\n"),
         ({"../home/own": "?"}, "b?;\n"),
+        ({"../home/other": "?"}, "b?;\n"),
         ({"parts/new.part": "?"}, "b?;\n"),
         ({".venv/bin/tidy": SCRIPT.replace("/$end/", "/!/")}, "b!\n"),
     ],
@@ -95,6 +96,15 @@ def test_its_failures_are_those_of_a_cold_run(waiting):
     assert "a.txt:1: syntax error: Broken" in reply.model and "it was started ahead" in reply.stderr
     assert "timed out" in waiting.write("a.txt", "slow\n").user and waiting.read("a.txt") == "slow\n"
     assert not any(map(alive, pids(waiting)[:AHEAD]))
+
+
+def test_a_wrappers_time_limit_does_not_run_from_the_read(waiting):
+    waiting.settings({"run": "timeout 5 tidy {file_path}", "scope": "file"})
+    waiting.pre("Read", file_path=str(waiting.root / "a.txt"))
+    for _ in range(3):
+        time.sleep(0.2)
+        reply = waiting.write("a.txt", "b\n", env=TRACED)
+        assert waiting.read("a.txt") == "b;\n" and "started ahead" not in reply.stderr
 
 
 def test_one_that_has_ended_is_not_used(waiting):

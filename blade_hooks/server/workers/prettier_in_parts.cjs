@@ -18,7 +18,8 @@ const UNUSUAL_TEXT = /prettier-ignore|@(?:no)?flow|\.each\s*`|__part|[\r\ufeff\u
 const UNUSUAL_FLAG = /^--(?:plugin|parser|range|config|no-config|.*pragma)/;
 const UNUSUAL_OPTION = /^(?:plugins|parser|range.*|.*Pragma)$/;
 const FUNCTION = /^(?:(?:Arrow)?FunctionExpression|FunctionDeclaration|(?:Class|ClassPrivate|Object)Method)$/;
-// An edit may have opened a comment or a template around a function. There the second space stays, or the backtick fails.
+// An edit may have opened a comment or a template string around a function. We notice, as prettier then keeps both
+// spaces after `return`, or finds a syntax error at the backtick.
 const standIn = (number) => `{\nreturn  "\`__part${number}"\n}`;
 const PRINTED_STAND_IN = /(?<=\{\n)([ \t]*)return ["']`__part(\d+)["'];?(?=\n[ \t]*\})/g;
 
