@@ -172,7 +172,7 @@ FINDINGS = {
     ),
     "markdownlint-cli": ({}, "\n![](a.png)\n", "MD045"),
     "markdownlint-cli2": ({}, "\n![](a.png)\n", "MD045"),
-    "oxlint": ({}, "eval(a);\n", "no-eval"),
+    "oxlint": ({}, "export const b = { ...(\na ||\n{}) };\neval(a);\n", "no-eval"),
     "rumdl": ({}, "\n[a]()\n", "MD042"),
 }
 

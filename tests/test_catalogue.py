@@ -410,6 +410,17 @@ def test_fixes_are_kept_and_the_model_hears_the_rest(space, name):
     assert "Corrected" not in told + at_end
 
 
+@pytest.mark.parametrize("name", cases(FINDINGS))
+def test_a_finding_that_remains_has_the_line_on_which_it_now_stands(space, name):
+    sample, (config, line, code) = set_up(space, name), FINDINGS[name]
+    put(space, config | {sample.name: sample.messy + "\n" * 6 + line})
+    first, second = (
+        re.findall(rf":(\d+): \S*{re.escape(code)}", space.cli("run", sample.name, status=None))
+        for _ in range(2)
+    )
+    assert first == second != []
+
+
 @pytest.mark.parametrize("name", cases(FIXES))
 def test_layout_comes_at_once_and_a_fix_when_the_turn_ends(space, name):
     file, (config, text, fixed, laid_out) = set_up(space, name).name, FIXES[name]

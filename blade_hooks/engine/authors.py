@@ -12,7 +12,7 @@ from blade_hooks.results import Case
 from blade_hooks.scope import diff, lines
 from blade_hooks.shell.writes import Does, Writes
 from blade_hooks.system import files, git, limits, paths
-from blade_hooks.system.text import is_crlf
+from blade_hooks.system.text import is_crlf, is_utf8
 
 
 def decoded(text: bytes) -> str:
@@ -105,9 +105,8 @@ def after_call(session: Session, event: Event, action: Action, path: Path, now: 
     else:
         before = _reversed(action, now) if action.before is None else _encoded(action.before)
         known &= action.before is not None or _is_traceable(action, now)
-        if "\ufffd" in (action.before or ""):  # the agent has read bytes that are not UTF-8 as that mark
-            real = {line.decode(errors="replace").encode(): line for line in diff.lines(diff.plain(now))}
-            before = b"".join(real.get(line, line) for line in diff.lines(before))
+        if action.before and not action.before.isascii() and not is_utf8(now):
+            before = lines.as_encoded(before, now)
         if is_crlf(now):  # agents report text with plain line ends
             before = before.replace(b"\n", b"\r\n")
     baseline = _without_call(action, before, now) if known else None

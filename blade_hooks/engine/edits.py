@@ -78,7 +78,7 @@ def _run_after(event: Event, action: Action, task: _Task, effects: Effects) -> l
 
 def lay_out(event: Event, records: Sequence[UnnamedWrite], effects: Effects) -> list[Message]:
     """Give the Write rules to files that changed during a call that did not name them."""
-    effects = effects._replace(side_by_side=len(records) <= together.FEW)
+    effects, records = effects._replace(side_by_side=len(records) <= together.FEW), sorted(records)
 
     def task_for(record: UnnamedWrite) -> _Task | None:
         if (now := files.peek(path := Path(record.path))) is None:
@@ -120,7 +120,7 @@ def finish(event: Event, records: Sequence[Unfinished], effects: Effects) -> lis
         return messages
 
     tasks = {record[:2]: task_for(record) for record in records}  # by author and file
-    return _for_each(one, records, _share_calls(tasks.values(), effects), event, effects)
+    return _for_each(one, sorted(records), _share_calls(tasks.values(), effects), event, effects)
 
 
 def _share_calls(tasks: Collection[_Task | None], effects: Effects) -> set[str]:

@@ -79,19 +79,21 @@ def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> d
     for path in (path for path in texts if path in due):
         step, launch, form = due[path]
         if effects.once((_run, key := launch.key, launch.config), partial(many.is_possible, launch)):
-            groups[key, many.form_for(launch.command, form), step.rule.timeout].append(path)
-    for (_, ran, timeout), group in groups.items():
+            groups[key, form, step.rule.timeout].append(path)
+    for (_, form, timeout), group in groups.items():
+        first = due[group[0]][1]
+        ran = many.form_for(first.command, form)
         for start in range(0, len(group) - FEW, _MOST):
             deadline = min(time.monotonic() + timeout / 1000, effects.deadline)
             some = {path: texts[path] for path in group[start : start + _MOST]}
-            for path, result in many.run(due[group[start]][1], deadline, ran, some).items():
-                _, launch, form = due[path]
+            for path, result in many.run(first, deadline, form, some).items():
                 # Where the whole command has nothing to change or to say, no part of it has either.
-                is_clean = ran is Form.ALL and result.text == some[path] and not result.findings
-                if form is ran or is_clean:
+                if ran is form or (result.text == some[path] and not result.findings):
                     results[path] = result
-                    for one in Form if is_clean else [ran]:
-                        effects.found[commands.result_key(launch, one, some[path])] = partial(_same, result)
+                    for one in [form] if ran is form else [Form.LAYOUT, Form.CHECK]:
+                        effects.found[commands.result_key(due[path][1], one, some[path])] = partial(
+                            _same, result
+                        )
     return results
 
 

@@ -1,12 +1,16 @@
 """Which lines of a text are the agent's."""
 
 import bisect
+import re
 from collections.abc import Sequence
 
 from blade_hooks.scope import diff
 
 Span = tuple[int, int]  # lines start:end; empty where the agent only deleted
 _LAYOUT = b" \t'\";"
+_FOREIGN = re.compile(
+    rb"[\x80-\xff][0-9\x40-\xff]*"
+)  # In some encodings, a letter's later bytes look like ASCII.
 
 
 def edited(before: bytes, after: bytes) -> list[Span]:
@@ -43,6 +47,13 @@ def undo(before: bytes, left: bytes, now: bytes) -> bytes:
     if standing * 2 < written:
         return now
     return b"".join([*(line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]), *lines[-1:]])
+
+
+def as_encoded(before: bytes, now: bytes) -> bytes:
+    """An agent tells the earlier text in UTF-8. Each line that `now` still has gets its bytes from there."""
+    old, new = diff.lines(diff.plain(before)), diff.lines(diff.plain(now))
+    hunks = diff.hunks(*([_FOREIGN.sub(b"?", line) for line in side] for side in (new, old)))
+    return diff.apply([diff.Piece(hunk, [], old[hunk.b1 : hunk.b2]) for hunk in hunks], new)
 
 
 def spelled_out(before: bytes, now: bytes, command: bytes) -> bool:

@@ -16,6 +16,10 @@ def is_crlf(text: bytes) -> bool:
     return 0 < text.count(b"\r\n") == text.count(b"\n")
 
 
+def is_utf8(text: bytes) -> bool:
+    return text.decode(errors="replace").encode() == text
+
+
 def inert(text: str) -> str:
     """The text with everything that a terminal would act on spelled out. Newlines and tabs stay."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)

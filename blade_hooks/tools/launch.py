@@ -112,9 +112,7 @@ class Launch(NamedTuple):
 
     def on_copies(self, some: Iterable[str]) -> tuple[str, ...]:
         """The typed command, for a tool that takes many files."""
-        extra = [word for word in self.command.many or () if word not in self.call.args]
-        argv = self._argv(self.call.args, [*self.added, *extra], Path(FILE))
-        return (*(word for word in argv if word != FILE), *some)
+        return (*(word for word in self.typed(Path(FILE)) if word != FILE), *some)
 
     def for_mirror(self, mirror: str) -> "Launch":
         """The same, with absolute paths in the call's flags, such as an exclude, leading into the mirror."""

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.system import copies, files, paths, process
-from blade_hooks.tools import output
+from blade_hooks.system.text import is_utf8
+from blade_hooks.tools import output, routes
 from blade_hooks.tools.launch import Form, Launch
 from blade_hooks.tools.presets import Command
 
@@ -37,16 +38,30 @@ def is_possible(launch: Launch) -> bool:
     return not any(map(absolute.search, [repr(launch.call.options).replace("=", "'"), *texts]))
 
 
-def run(launch: Launch, deadline: float, form: Form, texts: Mapping[Path, bytes]) -> dict[Path, RuleResult]:
-    """Any file about which there is doubt is left out."""
-    if form is Form.LAYOUT:  # the words that hold its fixes back on stdin do so in the typed command too
-        holding = (word for word in launch.command.layout or () if word not in (launch.command.stdin or ()))
-        launch = launch._replace(added=(*launch.added, *holding))
+def _flags(command: Command, due: Form) -> list[str]:
+    """Those to add to the typed command."""
+    whole, flags = command.stdin or (), list(command.many or ())
+    if due is Form.ALL:  # One that only `check` has would make it report more than the command itself does.
+        return [word for word in flags if word in whole or word not in (command.check or ())]
+    if form_for(command, due) is Form.LAYOUT:  # The words that hold its fixes back on stdin do so here too.
+        return [*(word for word in command.layout or () if word not in whole), *flags]
+    return flags
+
+
+def run(launch: Launch, deadline: float, due: Form, texts: Mapping[Path, bytes]) -> dict[Path, RuleResult]:
+    """The results, in the form that `form_for` gives. Any file about which there is doubt is left out."""
+    flags = (word for word in _flags(launch.command, due) if word not in launch.call.args)
+    launch = launch._replace(added=(*launch.added, *flags))
     # We find a file in the output by its name, and some tools print an odd one in a form of their own.
     plain = (path for path in texts if _PLAIN.fullmatch(path.name) and str(path).isprintable())
-    given = {path: texts[path] for path in plain if output.is_utf8(texts[path])}
+    given = {path: texts[path] for path in plain if is_utf8(texts[path])}
     results, again = _on_copies(launch, deadline, given) if given else ({}, {})
-    return results | (_on_copies(launch, deadline, again)[0] if again else {})
+    results |= _on_copies(launch, deadline, again)[0] if again else {}
+    stale = {
+        p: one.text for p, one in results.items() if routes.has_stale_lines(launch.command, texts[p], one)
+    }
+    sound = {path: one for path, one in results.items() if path not in stale}
+    return sound | (_on_copies(launch, deadline, stale)[0] if stale else {})
 
 
 def _on_copies(

@@ -11,6 +11,7 @@ from typing import Any
 
 from blade_hooks.results import Case, Finding, RuleResult
 from blade_hooks.system import process
+from blade_hooks.system.text import is_utf8
 from blade_hooks.tools import toolconfig
 from blade_hooks.tools.presets import Command, Tool
 
@@ -65,8 +66,10 @@ def from_report(tool: Tool, command: Command, exit: process.Result, text: bytes)
     except ValueError:
         return from_lines(tool, command, exit._replace(status=exit.status or 1, stdout=b""), text)
     exit, readable = exit._replace(stdout=b""), is_utf8(text)
-    if readable and (read(report, "text") or "").strip():
-        text = read(report, "text").encode(errors="replace")
+    if readable and (made := read(report, "text")) is not None:
+        if text.strip() and not made.strip():
+            return skipped(tool, text)
+        text = made.encode(errors="replace") if made.strip() else text
     findings, offsets = [], _Offsets(text)
     for one in read(report, "findings") or ():
         line, code, message = read(one, "line") or 1, read(one, "code") or "", read(one, "message") or ""
@@ -89,10 +92,6 @@ def _matches(finding: object, test: str | None) -> bool:
     path, _, pattern = (test or "").partition("=")
     value = toolconfig.lookup(finding, path) if path else None
     return bool(re.fullmatch(pattern, str(value or "")) if pattern else value)
-
-
-def is_utf8(text: bytes) -> bool:
-    return text.decode(errors="replace").encode() == text
 
 
 class _Offsets:

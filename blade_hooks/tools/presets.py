@@ -46,6 +46,7 @@ class Command(NamedTuple):
     options: tuple[str, ...] = ()  # flags known to be safe on stdin; "--flag=" takes a value
     aliases: Mapping[str, str] = {}  # other spellings of the flags in `run`
     findings_status: tuple[int, ...] = ()  # exit statuses that mean: done, but findings remain
+    stale_lines: bool = False  # those findings have the lines that they had before it changed the text
     finding: str = r":(?P<line>\d+):\d+:? (?P<message>.+)"  # with an optional group `code`
     syntax_error: str = r"(?P<line>\d+):\d+:?\s*(?P<message>.*)"  # looked for in a failure's output
     skipped: str = ""  # output that means: the tool leaves this file alone

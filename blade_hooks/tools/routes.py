@@ -8,20 +8,39 @@ from contextlib import contextmanager
 
 from blade_hooks.results import Case, RuleResult
 from blade_hooks.system import copies, files, process
-from blade_hooks.system.text import is_crlf
+from blade_hooks.system.text import is_crlf, is_utf8
 from blade_hooks.tools import output
 from blade_hooks.tools.launch import Form, Job, Launch
+from blade_hooks.tools.presets import Command
 
 # How programs refuse a flag, as an older version of a tool does with one of ours.
 _BAD_FLAG = re.compile(
     r"(?i)(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument)|flag provided but not"
-    r"|is not expected in this context"
+    r"|is not expected in this context|invalid value '\w+' for '--"
 )
 RunJob = Callable[[Job], process.Result]
 _GARBLED = "the file is not UTF-8, which the tool would garble"
 
 
 def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: bytes) -> RuleResult:
+    result = _once(launch, deadline, run_job, form, text)
+    if result.case is Case.SKIPPED and form is Form.ALL and launch.command.check:
+        # It printed no text. If that is because its fixes left none, the text stays, and so do its findings.
+        checked = _once(launch, deadline, run_job, Form.CHECK, text)
+        return checked if checked.findings else result
+    if has_stale_lines(launch.command, text, result):
+        again = _once(launch, deadline, run_job, Form.CHECK if launch.command.check else form, result.text)
+        holds = again.case is Case.DONE and again.text == result.text
+        return result._replace(findings=again.findings) if holds else result
+    return result
+
+
+def has_stale_lines(command: Command, text: bytes, result: RuleResult) -> bool:
+    """Whether the tool must look at its result again, to tell where the findings now stand."""
+    return command.stale_lines and bool(result.findings) and result.text != text
+
+
+def _once(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: bytes) -> RuleResult:
     if launch.on_stdin(form):
         result = _on_stdin(launch, form, text, deadline, run_job)
         refused = result.case is Case.BROKEN and _BAD_FLAG.search(result.exit.output[:2000])
@@ -92,6 +111,6 @@ def job_for(launch: Launch, form: Form, text: bytes, deadline: float) -> Iterato
 
 def _checked(result: RuleResult, text: bytes) -> RuleResult:
     """The result, with the text that was given unless the tool's own can be used."""
-    if result.case is Case.DONE and b"\xef\xbf\xbd" in result.text and not output.is_utf8(text):
+    if result.case is Case.DONE and b"\xef\xbf\xbd" in result.text and not is_utf8(text):
         return RuleResult(Case.BROKEN, text, _GARBLED, process.Result(1))
     return result if result.case is Case.DONE else result._replace(text=text)

@@ -273,8 +273,11 @@ def test_a_file_that_is_too_slow_for_its_tool_is_waited_for_once(either):
     assert either.outcomes() == ["timeout", "skipped"] and either.read("started") == "x\n"
 
 
-def test_an_old_version_that_lacks_our_flag_gets_the_typed_command_on_a_copy(space):
-    script = '[ $# = 1 ] || { echo "Error: No such option: $1" >&2; exit 2; }; sed -i "s/=/ = /" "$1"'
+@pytest.mark.parametrize(
+    "refusal", ["Error: No such option: $1", "error: invalid value 'short' for '--output'"]
+)
+def test_an_old_version_that_lacks_our_flag_gets_the_typed_command_on_a_copy(space, refusal):
+    script = f'[ $# = 1 ] || {{ echo "{refusal}" >&2; exit 2; }}; sed -i "s/=/ = /" "$1"'
     space.put(
         ".venv/bin/black", f'#!/bin/sh\n{script}; echo "$1" > "$HOME/given"; cat pyproject.toml\n', True
     )
@@ -335,6 +338,28 @@ def test_only_the_edited_line_of_a_file_that_is_not_utf8_is_laid_out(served):
     init(served, "python").put("a.py", old := b"# coding: latin-1\na='\xe9'\nb=1\n")
     served.write("a.py", old.replace(b"b=1", b"b=2"))
     assert (served.root / "a.py").read_bytes() == old.replace(b"b=1", b"b = 2")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("latin-1", "café"), ("gbk", "丂中文"), ("shift_jis", "表示")]
+)
+def test_the_same_where_the_agent_has_decoded_the_earlier_text(served, encoding, word):
+    old = f'# coding: {encoding}\na="{word}"\na="{word[1:]}"\nb=1\n'
+    path = init(served, "python").put("a.py", old.replace("b=1", "b=2").encode(encoding))
+    given = {"file_path": str(path), "old_string": "b=1", "new_string": "b=2"}
+    served.send(served.payload("PostToolUse", "Edit", response={"originalFile": old}, **given))
+    assert path.read_bytes() == old.replace("b=1", "b = 2").encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("preset", "name", "text", "code"),
+    [("ruff", "a.py", "import os\n", "F401"), ("eslint", "a.js", ";\n", "no-extra-semi")],
+)
+def test_a_fix_that_would_empty_the_file_leaves_its_finding(served, preset, name, text, code):
+    init(served, preset, **{"eslint.config.mjs": "export default [{ rules: { 'no-extra-semi': 2 } }];\n"})
+    served.write(name, text)
+    assert code in served.stop().user and served.read(name) == text
+    assert code in served.cli("run", "--check", name, status=1)
 
 
 def test_eslint_on_a_copy_keeps_its_fixes_beside_a_finding(served):

@@ -95,6 +95,7 @@ def test_findings_that_remain_cost_no_call_of_their_own(space):
     (space.home / "calls").write_text("")
     told = space.stop().user
     assert (space.home / "calls").read_text().split() == ["check", "format", "check"]
+    assert "(.py, a.py, aa.py, aaa.py, aaaa.py, …)" in told
     assert [
         n for n in range(12) if f"src/{'a' * n}.py:53: F821: Undefined name `missing{n}`" not in told
     ] == []
@@ -193,3 +194,5 @@ def test_findings_are_told_where_the_command_itself_would_keep_them_back(space, 
     space.put("make.sh", "for n in 1 2 3 4 5 6 7 8; do echo 'a = missing' > $n.py; done")
     space.settings({"run": f"ruff check --fix {flag} {{file_path}}", "scope": "edited"})
     assert space.shell("sh make.sh").model.count("F821") == 8
+    # The project's own check passes them, however many there are.
+    assert "F821" not in space.cli("run", "--check", ".") + space.cli("run", "--check", "1.py")
