@@ -30,10 +30,7 @@ def share_calls(work: Iterable[tuple[Sequence[Step], FileEdit]], effects: Effect
     for steps, edit in work:
         edits[edit.path], queues[edit.path] = edit, warmup.launches(steps, edit, effects)
     texts, ready = {path: edit.text for path, edit in edits.items()}, set(edits)
-    linters, linted = (
-        dict[Path, _Due](),
-        dict[Path, bytes](),
-    )  # the call that left findings, and in which text
+    linters, linted = dict[Path, _Due](), dict[Path, bytes]()  # what has left findings, and in which text
     while due := {path: one for path, queue in queues.items() if (one := next(queue, None))}:
         due = {p: one for p, one in due.items() if not one[0].after_fixes or texts[p] != edits[p].text}
         made = _run(due, texts, effects)
@@ -90,12 +87,12 @@ def _run(due: dict[Path, _Due], texts: dict[Path, bytes], effects: Effects) -> d
                 # Where the whole command has nothing to change or to say, no part of it has either.
                 if ran is form or (result.text == some[path] and not result.findings):
                     results[path] = result
-                    for one in [form] if ran is form else [Form.LAYOUT, Form.CHECK]:
-                        effects.found[commands.result_key(due[path][1], one, some[path])] = partial(
-                            _same, result
-                        )
+                    forms = [form] if ran is form else [Form.LAYOUT, Form.CHECK]
+                    _leave(result, due[path][1], forms, some[path], effects)
     return results
 
 
-def _same(result: RuleResult) -> RuleResult:
-    return result
+def _leave(result: RuleResult, launch: Launch, forms: list[Form], text: bytes, effects: Effects) -> None:
+    """Put a result where the file's rule will look for it."""
+    for form in forms:
+        effects.found[commands.result_key(launch, form, text)] = lambda: result

@@ -22,10 +22,10 @@ _EXITED = re.compile(r"\nExit Code: [1-9]\d*\n(?:Signal|Background PIDs|Process 
 
 
 def skipping(variable: str, edit: str, *only_look: str) -> Skips:
-    """These agents replace ${NAME} as they load their settings, which one that another has started would do
-    with that other's session. They leave ${NAME#/} alone, and to the shell it is the same value here.
-    """
+    """`variable` holds the session's id."""
     usual = ("glob", "grep_search", "list_directory", "web_fetch")
+    # These agents fill in ${NAME} as they load their settings. One that another agent has started would put
+    # in that other's session. They leave ${NAME#/} to the shell, for which it is the same value here.
     marks = f"session-${{{variable}#/}}", f"session-${variable}"
     return Skips(*marks, (edit, "write_file"), "read_file", (*usual, *only_look))
 

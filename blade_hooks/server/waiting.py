@@ -1,8 +1,7 @@
 """Warmth for a tool in any language: its very command is started ahead, and waits where it reads its text.
 
 On stdin, it waits for a pipe. On a copy, Linux holds it in its open() while we have a lease on that file,
-or the copy is a pipe too.
-It has read its configs by then, so it is thrown away if any of those has changed.
+or the copy is a pipe too. It has read its configs by then, so it is thrown away if any of those has changed.
 """
 
 import contextlib

@@ -60,8 +60,9 @@ def run(launch: Launch, deadline: float, due: Form, texts: Mapping[Path, bytes])
     stale = {
         p: one.text for p, one in results.items() if routes.has_stale_lines(launch.command, texts[p], one)
     }
+    second = _on_copies(launch, deadline, stale)[0] if stale else {}
     sound = {path: one for path, one in results.items() if path not in stale}
-    return sound | (_on_copies(launch, deadline, stale)[0] if stale else {})
+    return sound | {path: one for path, one in second.items() if one.text == stale[path]}
 
 
 def _on_copies(
