@@ -36,5 +36,5 @@ class RuleResult(NamedTuple):
     reason: str = ""  # in our words: it quotes nothing from the file or the command's output
     exit: process.Result = process.Result(0)
     findings: tuple[Finding, ...] = ()
-    waiting: bool = False  # a fix was held back until the author has finished
+    waiting: bool = False  # a fix was held back: until the author has finished, or as it would empty the file
     note: str = ""  # for the model: what was left undone, and why

@@ -84,6 +84,7 @@ def run_and_cut(
         return made._replace(findings=told, exit=exit, waiting=told != made.findings)
     if form is Form.ALL:
         check = partial(run, Form.CHECK) if "edits" in command.report else None
+        made = made._replace(waiting=False)  # What the whole command has held back, no later run will do.
         return cut(step, edit, made, partial(run, form), command.kind == "fix", check)
     if form is Form.LAYOUT and made.case is Case.DONE and command.check and not command.report:
         made = judged(Form.CHECK, made.text)  # its layout mode runs none of its other checks
@@ -127,7 +128,9 @@ def cut(
     now = _may_fix_now(step, edit, fix_command)
     if now and (fix_command or not meaning.is_layout(suffix, edit.text, made.text)):
         baseline = edit.baseline if step.rule.edited_only else None
-        if not baseline or (pending := _usable(run(baseline), baseline)) == baseline:
+        old = run(baseline) if baseline else None
+        pending = _usable(old, baseline) if old and baseline and not old.waiting else None
+        if not baseline or pending == baseline:
             return made  # the file had nothing to fix before, so every fix follows from the author's work
         if check and (some := fixes.of_new_findings(baseline, edit.text, check)).case is Case.DONE:
             return some

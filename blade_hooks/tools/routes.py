@@ -27,7 +27,7 @@ def run(launch: Launch, deadline: float, run_job: RunJob, form: Form, text: byte
     if result.case is Case.SKIPPED and form is Form.ALL and launch.command.check:
         # It printed no text. If that is because its fixes left none, the text stays, and so do its findings.
         checked = _once(launch, deadline, run_job, Form.CHECK, text)
-        return checked if checked.findings else result
+        return checked._replace(waiting=True) if checked.findings else result
     if has_stale_lines(launch.command, text, result):
         again = _once(launch, deadline, run_job, Form.CHECK if launch.command.check else form, result.text)
         holds = again.case is Case.DONE and again.text == result.text
