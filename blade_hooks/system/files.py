@@ -105,7 +105,8 @@ def write_dated(name: str, data: bytes, time_ns: int) -> None:
 
 def remove(path: Path) -> None:
     try:
-        path.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            _native.unlink(path)
     except OSError as error:
         raise _unwritable(path, error) from None
 

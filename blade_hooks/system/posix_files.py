@@ -16,7 +16,7 @@ from typing import IO, Any
 
 assert sys.platform != "win32"
 
-rename, link = os.replace, os.symlink
+rename, link, unlink = os.replace, os.symlink, os.unlink
 
 
 def can_swap(path: Path) -> bool:

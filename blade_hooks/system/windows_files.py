@@ -50,6 +50,10 @@ def rename(old: Path, new: Path) -> None:
     _patiently(lambda: os.replace(old, new), *passing)
 
 
+def unlink(path: Path) -> None:
+    _patiently(lambda: os.unlink(path), _IN_USE)
+
+
 def _open(name: Path | str, share: int, how: int, flags: int = 0) -> int:
     """Before Python 3.13, _winapi.CreateFile takes only names in the local code page."""
     handle: int = _kernel.CreateFileW(str(name), DWORD(_READ_WRITE), share, None, how, flags, None)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -88,3 +89,12 @@ def test_a_path_in_a_mirror_and_back(path):
     for slash in ("\\", "\\\\", "/"):
         printed = f'"{copy}":1'.replace("\\", slash).encode()
         assert copies.with_real_names(prefix, printed) == f'"{path}":1'.replace("\\", slash).encode()
+
+
+def test_a_file_is_removed_once_its_reader_lets_go(tmp_path):
+    (path := tmp_path / "a.py").write_text("a")
+    with path.open() as reader:
+        threading.Timer(0.2, reader.close).start()
+        files.remove(path)
+    files.remove(path)
+    assert not path.exists()
